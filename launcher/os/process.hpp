@@ -1,0 +1,74 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/os/event_loop.hpp"
+#include "launcher/os/fd.hpp"
+#include "rank_mapper/topology.hpp"
+
+namespace muster::os {
+
+using Environment = std::map<std::string, std::string>;
+
+Environment current_environment();
+
+/// Empty if unset.
+std::string environment_value(const char* name);
+
+struct Command {
+  std::vector<std::string> arguments;
+  /// The file to run. If empty, the first argument, looked for on this process's PATH.
+  std::string program;
+  std::optional<Environment> environment;
+  std::string folder;
+  /// The child's descriptors 0, 1, 2 and on; -1 is /dev/null. It inherits no others.
+  std::vector<int> descriptors = {-1, -1, -1};
+  /// A session of its own: no terminal, and a process group that can be signalled whole.
+  bool own_session = true;
+  rank_mapper::CpuList cpus;
+};
+
+/// Starts a child with default signal handling. Throws a Failure with code 126 or 127 if it cannot be run.
+pid_t spawn(const Command& command);
+
+/// Replaces this process with a program.
+[[noreturn]] void exec(const std::string& program, const std::vector<std::string>& arguments);
+
+/// The first executable file called `name` in the colon-separated `folders`, which are relative to `base`.
+std::optional<std::string> find_program(const std::string& name, const std::string& folders, const std::string& base);
+
+/// Blocks until a child has ended, and returns its wait status.
+int wait_for(pid_t child);
+
+/// As a shell gives it: the exit code, or 128 + the signal.
+int exit_code_from_status(int wait_status);
+
+/// "SIGSEGV (Segmentation fault)".
+std::string describe_signal(int signal);
+
+/// Calls back when a process ends. It need not be a child, and is not reaped.
+class ExitWatch {
+ public:
+  ExitWatch(EventLoop& loop, pid_t pid, Callback on_exit);
+
+  /// Reaches only the watched process, even if its number has been used again.
+  void send_signal(int signal) const;
+
+ private:
+  Fd process_;
+  std::optional<Watch> watch_;
+  Timer already_gone_;
+};
+
+/// Raises this process's limit on open files to the most allowed. Children that it spawns get the old limit.
+void raise_open_file_limit();
+
+/// A file of this installation, such as "libexec/muster/muster-agent".
+std::string installed_path(const std::string& relative);
+
+}  // namespace muster::os
