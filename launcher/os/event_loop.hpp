@@ -35,7 +35,8 @@ class EventLoop {
   std::unique_ptr<State> state_;
 };
 
-/// Waits on a descriptor, which it does not own: destroy the watch first. A descriptor has at most one watch.
+/// Waits on a descriptor, which it does not own: destroy the watch first. A descriptor has at most one watch,
+/// and waiting makes it non-blocking.
 /// Each wait fires once, as soon as the descriptor is ready, also if it is ready already. Asking again while a wait
 /// is pending only replaces its callback, and an empty callback cancels it.
 class Watch {

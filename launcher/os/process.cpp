@@ -23,8 +23,6 @@
 namespace muster::os {
 namespace {
 
-std::optional<rlimit> inherited_file_limit;
-
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);
@@ -134,7 +132,6 @@ pid_t spawn(const Command& command) {
                                  pointers_to(command.arguments).data(),
                                  command.environment ? variable_pointers.data() : environ);
   if (error != 0) throw_cannot_run(program, error);
-  if (inherited_file_limit) ::prlimit(child, RLIMIT_NOFILE, &*inherited_file_limit, nullptr);
   return child;
 }
 
@@ -180,11 +177,10 @@ ExitWatch::ExitWatch(EventLoop& loop, pid_t pid, Callback on_exit)
 
 void ExitWatch::send_signal(int signal) const { ::syscall(SYS_pidfd_send_signal, process_.get(), signal, nullptr, 0); }
 
-void raise_open_file_limit() {
+void allow_open_files(size_t count) {
   rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return;
-  inherited_file_limit = limit;
-  limit.rlim_cur = limit.rlim_max;
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= count) return;
+  limit.rlim_cur = std::min<rlim_t>(count, limit.rlim_max);
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 

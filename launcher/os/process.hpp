@@ -65,8 +65,8 @@ class ExitWatch {
   Timer already_gone_;
 };
 
-/// Raises this process's limit on open files to the most allowed. Children that it spawns get the old limit.
-void raise_open_file_limit();
+/// Raises the limit on open files to `count`, or as near as is allowed. Children inherit it.
+void allow_open_files(size_t count);
 
 /// A file of this installation, such as "libexec/muster/muster-agent".
 std::string installed_path(const std::string& relative);
