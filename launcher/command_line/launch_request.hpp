@@ -1,0 +1,76 @@
+// What `muster run` or an mpirun command line asks for, whichever dialect it was said in.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rank_mapper/host_list.hpp"
+#include "rank_mapper/rank_map.hpp"
+
+namespace muster::command_line {
+
+using Variables = std::map<std::string, std::string>;
+
+struct Program {
+  /// The program as it was named, then its arguments.
+  std::vector<std::string> arguments;
+  /// Absolute.
+  std::string folder;
+  /// Set for this program alone, over the request's.
+  Variables environment;
+};
+
+struct LaunchRequest {
+  /// Help or version text. If there is any, it is printed and nothing is launched.
+  std::string reply;
+  /// To be shown before the launch: options that were accepted and have no effect.
+  std::vector<std::string> notes;
+
+  /// One for each of `mapping.programs`.
+  std::vector<Program> programs;
+  rank_mapper::MapRequest mapping;
+  /// From -H or a host file. Empty if the user named none.
+  std::vector<rank_mapper::HostEntry> hosts;
+
+  /// The ranks' whole environment: the caller's, with -x, -genv, --mca, --prefix and their kin applied.
+  Variables environment;
+  /// The names in `environment` that options set, and that were not merely inherited.
+  std::vector<std::string> chosen_variables;
+  /// The network interface that MPI's TCP must use.
+  std::string interface;
+
+  /// The rank that gets standard input.
+  std::optional<int> input_rank = 0;
+  /// Put before each line of standard output and of standard error. "%r" is the rank.
+  std::string output_label;
+  std::string error_label;
+  /// Files for the ranks' output, where "%r" is the rank. Their folders are made as needed.
+  std::string output_file;
+  std::string error_file;
+  /// With files: output is shown as well.
+  bool files_copy_output = false;
+
+  std::optional<std::chrono::milliseconds> time_limit;
+  /// `run` waits for a pool's busy cores; mpirun does not.
+  bool may_queue = false;
+  bool dry_run = false;
+  bool json = false;
+  bool report_bindings = false;
+  bool verbose = false;
+};
+
+/// Where a command line was typed. Host files and app files are read from `folder`.
+struct Caller {
+  std::string folder;
+  Variables environment;
+};
+
+// Both throw an InputError that names the option.
+LaunchRequest parse_run(std::span<const std::string> arguments, const Caller& caller);
+LaunchRequest parse_mpirun(std::span<const std::string> arguments, const Caller& caller);
+
+}  // namespace muster::command_line
