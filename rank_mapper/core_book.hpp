@@ -23,6 +23,7 @@ class CoreBook {
  private:
   Topology topology_;
   std::vector<int> holders_;
+  size_t first_;
 };
 
 }  // namespace muster::rank_mapper
