@@ -102,7 +102,8 @@ std::optional<std::string> closest_word(std::string_view word, std::span<const s
 
 std::string shell_quote(std::string_view text) {
   const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("_-+./:,@").find(static_cast<char>(letter)) != std::string::npos;
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-+./:,@").find(static_cast<char>(letter)) != std::string::npos;
   };
   if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
   std::string quoted = "'";

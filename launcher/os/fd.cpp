@@ -63,7 +63,8 @@ std::string read_all(int fd, const std::string& name, size_t limit) {
     if (count < 0) throw InputError(fmt::format("cannot read {}: {}", name, error_text(errno)));
     bytes.append(buffer.data(), count);
     if (bytes.size() > limit) {
-      throw InputError(fmt::format("{} is over the limit of {} kB; check that it is the right file", name, limit >> 10));
+      throw InputError(
+          fmt::format("{} is over the limit of {} kB; check that it is the right file", name, limit >> 10));
     }
   }
   return bytes;

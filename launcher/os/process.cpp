@@ -128,9 +128,9 @@ pid_t spawn(const Command& command) {
   const BorrowedAffinity affinity(command.cpus);
 
   pid_t child = 0;
-  const int error = posix_spawnp(&child, program.c_str(), &settings.actions, &settings.attributes,
-                                 pointers_to(command.arguments).data(),
-                                 command.environment ? variable_pointers.data() : environ);
+  const int error =
+      posix_spawnp(&child, program.c_str(), &settings.actions, &settings.attributes,
+                   pointers_to(command.arguments).data(), command.environment ? variable_pointers.data() : environ);
   if (error != 0) throw_cannot_run(program, error);
   return child;
 }

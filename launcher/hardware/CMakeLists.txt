@@ -1,0 +1,1 @@
+muster_library(hardware PUBLIC muster_os PkgConfig::hwloc)
