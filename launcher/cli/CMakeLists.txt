@@ -1,0 +1,1 @@
+muster_program(muster bin muster_os)

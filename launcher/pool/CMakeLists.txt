@@ -1,0 +1,1 @@
+muster_library(pool PUBLIC muster_os)

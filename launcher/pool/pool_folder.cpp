@@ -1,0 +1,43 @@
+#include "launcher/pool/pool_folder.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "launcher/os/machine.hpp"
+#include "launcher/os/process.hpp"
+
+namespace muster::pool {
+namespace {
+
+constexpr const char* kSiteFolder = "/var/lib/muster";
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+std::string state_home() {
+  if (std::string folder = os::environment_value("XDG_STATE_HOME"); folder.starts_with('/')) return folder;
+  if (const std::string home = os::environment_value("HOME"); home.starts_with('/')) return home + "/.local/state";
+  const passwd* account = ::getpwuid(::geteuid());
+  return std::string(account != nullptr ? account->pw_dir : "/nonexistent") + "/.local/state";
+}
+
+}  // namespace
+
+std::string pool_folder() {
+  if (const std::string named = os::environment_value("MUSTER_POOL"); !named.empty()) {
+    return std::filesystem::absolute(named);
+  }
+  if (::geteuid() == 0 || is_managed(kSiteFolder)) return kSiteFolder;
+  return state_home() + "/muster/" + os::host_name();
+}
+
+std::string broker_socket(const std::string& folder) { return folder + "/broker.sock"; }
+std::string control_socket(const std::string& folder) { return folder + "/control.sock"; }
+std::string config_file(const std::string& folder) { return folder + "/pool.toml"; }
+std::string plan_file(const std::string& folder) { return folder + "/plan"; }
+std::string key_file(const std::string& folder) { return folder + "/key"; }
+
+bool is_managed(const std::string& folder) { return exists(config_file(folder)) || exists(plan_file(folder)); }
+
+}  // namespace muster::pool
