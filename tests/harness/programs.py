@@ -5,6 +5,7 @@ from pathlib import Path
 
 from .support import REPOSITORY, call, need_program, peer
 
+BUILD = Path(os.environ.get("MUSTER_BUILD", REPOSITORY / "build")).resolve()
 MPIS = ("ompi4", "ompi5", "mpich4", "mpich5")
 DEBIAN_SUFFIXES = {"ompi4": "openmpi", "mpich4": "mpich"}
 # The wrappers from conda-forge would otherwise ask for its own compilers.
@@ -16,7 +17,7 @@ def install_muster(folder):
         return Path(ready).resolve()
     prefix = folder / "prefix"
     try:
-        call("cmake", "--install", Path(os.environ.get("MUSTER_BUILD", REPOSITORY / "build")), "--prefix", prefix)
+        call("cmake", "--install", BUILD, "--prefix", prefix)
     except RuntimeError as error:
         raise RuntimeError(f"{error}Build everything, or set MUSTER_PREFIX to a partly built folder.") from None
     return prefix
