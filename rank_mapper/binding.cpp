@@ -84,6 +84,7 @@ class Binder {
         !request_.cpus_per_rank) {
       return std::vector<Seat>(ranks, {domain, size_of(domain) / ranks});
     }
+    if (request_.binding == Binding::kShare) check_load(count_units(domain), ranks, request_.cpus_per_rank.value_or(1));
     return equal_shares(domain, ranks);
   }
 

@@ -204,7 +204,8 @@ class Dealer {
     int left = ranks;
     if (request_.dealing == Dealing::kFill && !request_.host_count) {
       for (Share& share : shares) left -= share.ranks = std::min(left, share.room);
-    } else {
+    } else if (ranks <= room || !request_.oversubscribe) {
+      // Once a job that goes round the hosts is oversubscribed, Open MPI pays no heed to their slots.
       left = deal_round(shares, left, &Share::room);
     }
     if (request_.oversubscribe) left = deal_round(shares, left, &Share::most);

@@ -42,6 +42,8 @@ struct LaunchRequest {
   std::vector<std::string> chosen_variables;
   /// The network interface that MPI's TCP must use.
   std::string interface;
+  /// Unset: each rank sees all its slot's GPUs.
+  std::optional<int> gpus_per_rank;
 
   /// The rank that gets standard input.
   std::optional<int> input_rank = 0;
@@ -67,6 +69,8 @@ struct LaunchRequest {
 struct Caller {
   std::string folder;
   Variables environment;
+  /// The name that mpirun was called by, such as "mpiexec.hydra". It settles the dialect if no option does.
+  std::string starter;
 };
 
 // Both throw an InputError that names the option.

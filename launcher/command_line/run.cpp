@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <array>
+#include <sstream>
+#include <utility>
+
+#include <fmt/core.h>
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+
+#include "launcher/command_line/draft.hpp"
+#include "rank_mapper/input_error.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::command_line {
+namespace {
+
+namespace options = boost::program_options;
+using Text = const std::string&;
+
+struct RunOption {
+  /// In Boost's notation: "long,s".
+  const char* names;
+  /// Null for a flag.
+  const char* value_name;
+  const char* help;
+  void (*apply)(Draft&, Text);
+};
+
+int count(Text text) { return rank_mapper::parse_count(text, "the count"); }
+
+/// Options before the first program are the whole job's.
+Scope& scope(Draft& draft) { return draft.programs.size() == 1 ? draft.job : draft.program(); }
+
+std::string help();
+
+constexpr auto kOptions = std::to_array<RunOption>({
+    {"ranks,n", "N", "ranks of this program (default: one for each slot)",
+     [](Draft& draft, Text text) { draft.program().ranks = count(text); }},
+    {"nodes,N", "N", "spread the ranks over this many hosts",
+     [](Draft& draft, Text text) { draft.request.mapping.host_count = count(text); }},
+    {"ppn", "N", "ranks on each host",
+     [](Draft& draft, Text text) { draft.request.mapping.ranks_per_host = count(text); }},
+    {"cpus-per-rank,c", "N", "CPUs for each rank",
+     [](Draft& draft, Text text) { draft.request.mapping.cpus_per_rank = count(text); }},
+    {"gpus-per-rank", "N", "GPUs for each rank",
+     [](Draft& draft, Text text) { draft.request.gpus_per_rank = count(text); }},
+    {"hosts,H", "LIST", "hosts, as in node1:2,node[2-4]:4", [](Draft& draft, Text text) { draft.add_hosts(text); }},
+    {"hostfile", "FILE", "read the hosts from a file", [](Draft& draft, Text text) { draft.add_host_file(text); }},
+    {"oversubscribe", nullptr, "allow more ranks than slots", [](Draft& draft, Text) { draft.oversubscribe = true; }},
+    {"map-by", "HOW", "slot (default), node, core, numa, socket or ppr:N:PART",
+     [](Draft& draft, Text text) {
+       draft.map_by = {"--map-by", text};
+     }},
+    {"rank-by", "HOW", "number the ranks by slot, node, core or socket",
+     [](Draft& draft, Text text) {
+       draft.rank_by = {"--rank-by", text};
+     }},
+    {"bind-to", "PART", "auto (default), none, share, hwthread, core, cache, numa or socket",
+     [](Draft& draft, Text text) {
+       draft.bind_to = {"--bind-to", text};
+     }},
+    {"rankfile", "FILE", "give the host and cores of every rank",
+     [](Draft& draft, Text text) {
+       draft.rank_file = {"--rankfile", text};
+     }},
+    {"export,x", "NAME[=VALUE]", "set a variable for the ranks",
+     [](Draft& draft, Text text) { draft.export_variable(scope(draft), text); }},
+    {"wdir", "FOLDER", "the ranks' working folder",
+     [](Draft& draft, Text text) { scope(draft).folder = draft.absolute_path(text); }},
+    {"iface", "NAME", "the network interface for MPI's TCP",
+     [](Draft& draft, Text text) { draft.request.interface = text; }},
+    {"label,l", nullptr, "mark each line of output with its rank",
+     [](Draft& draft, Text) { draft.request.output_label = draft.request.error_label = "%r: "; }},
+    {"output,o", "FILE", "write standard output here; %r is the rank",
+     [](Draft& draft, Text text) { draft.request.output_file = draft.absolute_path(text); }},
+    {"error,e", "FILE", "write standard error here; %r is the rank",
+     [](Draft& draft, Text text) { draft.request.error_file = draft.absolute_path(text); }},
+    {"stdin", "RANK", "the rank that gets standard input, or none (default: 0)",
+     [](Draft& draft, Text text) { draft.set_input_rank(text); }},
+    {"timeout", "TIME", "end the job after this long, as in 90, 10m or 1h30m",
+     [](Draft& draft, Text text) { draft.set_time_limit(text); }},
+    {"dry-run", nullptr, "draw hosts, ranks and cores, and launch nothing",
+     [](Draft& draft, Text) { draft.request.dry_run = true; }},
+    {"json", nullptr, "with --dry-run: print JSON", [](Draft& draft, Text) { draft.request.json = true; }},
+    {"report-bindings", nullptr, "say which CPUs each rank is bound to",
+     [](Draft& draft, Text) { draft.request.report_bindings = true; }},
+    {"verbose,v", nullptr, "report each step of the launch", [](Draft& draft, Text) { draft.request.verbose = true; }},
+    {"help,h", nullptr, "show this text", [](Draft& draft, Text) { draft.request.reply = help(); }},
+});
+
+std::string_view long_name(const RunOption& option) { return split(option.names, ',').front(); }
+
+options::options_description describe_options() {
+  constexpr unsigned kLineLength = 110;
+  options::options_description description("Options", kLineLength);
+  for (const RunOption& option : kOptions) {
+    if (option.value_name == nullptr) {
+      description.add_options()(option.names, option.help);
+    } else {
+      description.add_options()(option.names, options::value<std::string>()->value_name(option.value_name),
+                                option.help);
+    }
+  }
+  return description;
+}
+
+std::string help() {
+  std::ostringstream text;
+  text << "Usage: muster run [OPTION...] PROGRAM [ARG...] [: [OPTION...] PROGRAM [ARG...]]...\n\n"
+       << "Starts one MPI world and stays attached to it. After a ':', -n, -H, -x and --wdir are for that program "
+          "alone.\n\n"
+       << describe_options() << R"(
+Examples:
+  muster run -n 4 ./solver                     four ranks
+  muster run -H node[1-4]:8 ./solver           eight ranks on each of four hosts
+  muster run -N 2 --ppn 2 -c 8 ./hybrid        two hosts, two ranks on each, eight CPUs for each rank
+  muster run -n 1 ./manager : -n 7 ./worker    two programs in one world
+  muster run -n 16 --map-by node --dry-run ./solver
+)";
+  return text.str();
+}
+
+/// What srun and mpirun call the same things.
+std::optional<std::string> own_name_for(std::string_view name) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kForeign = {
+      {{"np ntasks", "ranks"},
+       {"npernode ntasks-per-node", "ppn"},
+       {"cpus-per-task cpus-per-proc", "cpus-per-rank"},
+       {"gpus-per-task", "gpus-per-rank"},
+       {"nodelist w", "hosts"},
+       {"machinefile f", "hostfile"},
+       {"time t", "timeout"},
+       {"tag-output prepend-rank", "label"},
+       {"chdir D", "wdir"},
+       {"env genv mca", "export"}}};
+  for (const auto& [foreign, own] : kForeign) {
+    if (is_one_of(name, foreign)) return std::string(own);
+  }
+  std::vector<std::string_view> known;
+  for (const RunOption& option : kOptions) known.push_back(long_name(option));
+  return name.size() > 2 ? closest_word(name, known) : std::nullopt;
+}
+
+[[noreturn]] void refuse_unknown(std::string_view word) {
+  const std::string_view typed = word.substr(0, word.find('='));
+  const auto meant = own_name_for(typed.substr(std::min(typed.find_first_not_of('-'), typed.size())));
+  throw InputError(
+      fmt::format("unknown option {}: {}", typed,
+                  meant ? fmt::format("did you mean --{}?", *meant) : "'muster run --help' lists the options"));
+}
+
+/// Boost's parser would go on looking for options among the program's own arguments.
+std::vector<options::option> take_program(std::vector<std::string>& rest) {
+  const std::string& word = rest.front();
+  // "-np 4" would be read as -n with the value p, and "-hostfile" as -h -o stfile.
+  if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
+    const bool names_option = word == "-np" || word == "-npernode" || word == "-host" || word == "-env" ||
+                              std::ranges::count(kOptions, std::string_view(word).substr(1), long_name) > 0;
+    if (names_option) refuse_unknown(word);
+  }
+  std::vector<options::option> program;
+  // Boost also shows this function each option's value, alone. A last word needs no help to be taken as the program.
+  if (rest.size() == 1 || word.starts_with('-')) return program;
+  for (std::string& argument : std::exchange(rest, {})) program.emplace_back().value.push_back(std::move(argument));
+  return program;
+}
+
+void read_program(const std::vector<std::string>& arguments, const options::options_description& description,
+                  Draft& draft) {
+  constexpr int kStyle = options::command_line_style::unix_style & ~options::command_line_style::allow_guessing;
+  const options::parsed_options parsed = options::command_line_parser(arguments)
+                                             .options(description)
+                                             .style(kStyle)
+                                             .extra_style_parser(take_program)
+                                             .allow_unregistered()
+                                             .run();
+  for (const options::option& found : parsed.options) {
+    const std::string value = found.value.empty() ? "" : found.value.front();
+    if (found.string_key.empty()) {
+      draft.program().arguments.push_back(value);
+      continue;
+    }
+    const std::string typed = found.original_tokens.empty() ? "--" + found.string_key : found.original_tokens.front();
+    const auto* option = std::ranges::find(kOptions, std::string_view(found.string_key), long_name);
+    if (option == kOptions.end()) refuse_unknown(typed);
+    blame(typed.substr(0, typed.starts_with("--") ? typed.find('=') : 2), [&] { option->apply(draft, value); });
+  }
+}
+
+}  // namespace
+
+LaunchRequest parse_run(std::span<const std::string> arguments, const Caller& caller) {
+  Draft draft(caller);
+  draft.dialect = Dialect::kRun;
+  draft.request.may_queue = true;
+  const options::options_description description = describe_options();
+  for (auto first = arguments.begin();; ++first) {
+    const auto end = std::find(first, arguments.end(), ":");
+    try {
+      read_program({first, end}, description, draft);
+    } catch (const options::error& error) {
+      throw InputError(error.what());
+    }
+    if ((first = end) == arguments.end()) break;
+    draft.programs.emplace_back();
+  }
+  return finish(std::move(draft));
+}
+
+}  // namespace muster::command_line
