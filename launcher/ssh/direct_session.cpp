@@ -83,7 +83,7 @@ void DirectSession::begin_handshake(os::Fd socket, const std::string& host_key_t
                                                      {LIBSSH2_METHOD_MAC_CS, macs},
                                                      {LIBSSH2_METHOD_MAC_SC, macs}};
   for (const auto& [method, names] : preferences) {
-    if (libssh2_session_method_pref(session_, method, names.c_str()) != 0) return stop(), events_.on_doubt();
+    if (libssh2_session_method_pref(session_, method, names.c_str()) != 0) return events_.on_doubt();
   }
   advance();
 }
@@ -137,13 +137,12 @@ int DirectSession::exchange() {
   for (const int result : {receive(0, events_.on_output), receive(SSH_EXTENDED_DATA_STDERR, events_.on_errors)}) {
     if (result < 0 && result != LIBSSH2_ERROR_EAGAIN) return result;
   }
-  if (libssh2_channel_eof(channel_) == 1 && input_ended_) return 0;
+  // A command may close its output and still be owed input.
+  if (libssh2_channel_eof(channel_) == 1 && (input_ended_ || libssh2_channel_wait_closed(channel_) == 0)) return 0;
 
   // Any call may take packets off the socket for another, and then the socket no longer signals them.
   unsigned long unread = 0;
   libssh2_channel_window_read_ex(channel_, &unread, nullptr);
-  const bool ended = libssh2_channel_eof(channel_) == 1;
-  if (ended && libssh2_channel_wait_closed(channel_) == 0) return 0;
   if (unread != 0 || unsent_input_.size() != unsent_before || libssh2_channel_window_write(channel_) != room_before) {
     next_round_.start({}, [this] { advance(); });
   }

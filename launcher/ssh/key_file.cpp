@@ -43,7 +43,12 @@ KeyFile inspect_key_file(const std::string& path) {
   take_number(rest);  // and the number of keys.
   key.public_key = take_string(rest);
   struct stat status {};
-  key.can_sign = cipher == "none" && ::stat(path.c_str(), &status) == 0 && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+  if (cipher != "none" || ::stat(path.c_str(), &status) != 0 || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) return key;
+  rest = take_string(rest);
+  take_number(rest);  // Two copies of a check number,
+  take_number(rest);
+  take_string(rest);  // and the key's type.
+  key.private_key = rest;
   return key;
 }
 

@@ -8,8 +8,8 @@ struct KeyFile {
   std::string path;
   /// Empty if there is no such key.
   std::string public_key;
-  /// It needs no passphrase, and ssh would not ignore it for being open to others.
-  bool can_sign = false;
+  /// The key's own fields. Empty if it needs a passphrase, or if ssh would ignore it for being open to others.
+  std::string private_key;
   bool has_certificate = false;
 };
 

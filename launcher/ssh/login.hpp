@@ -30,16 +30,16 @@ class Login {
  private:
   bool allowed(const std::string& public_key) const;
   void ask_agent_for_keys();
-  int offer_agent_key(LIBSSH2_SESSION* session);
+  int offer_next_key(LIBSSH2_SESSION* session);
   int sign(std::string_view data, unsigned char** signature, size_t* size);
 
   os::EventLoop& loop_;
   const Target& target_;
   os::Callback resume_;
   std::vector<KeyFile> files_;
-  std::deque<std::string> paths_to_offer_;
+  /// Those with no path are the agent's.
+  std::deque<KeyFile> keys_to_offer_;
   std::optional<KeyAgent> agent_;
-  std::deque<std::string> agent_keys_to_offer_;
   std::optional<std::string> signature_;
 };
 

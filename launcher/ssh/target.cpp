@@ -104,7 +104,7 @@ bool choose_files(const Settings& settings, const LocalUser& local, Target& targ
       settings.all("globalknownhostsfile", {"/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"});
   target.identity_files = settings.all("identityfile", {"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"});
   std::vector<std::string> agent = {settings.first("identityagent", "SSH_AUTH_SOCK")};
-  if (agent[0] == "SSH_AUTH_SOCK") agent.clear(), target.agent_socket = os::environment_value("SSH_AUTH_SOCK");
+  if (std::erase(agent, "SSH_AUTH_SOCK") != 0) target.agent_socket = os::environment_value("SSH_AUTH_SOCK");
   if (!expand_paths(own, tokens) || !expand_paths(global, {}) || !expand_paths(target.identity_files, tokens) ||
       !expand_paths(agent, tokens)) {
     return false;

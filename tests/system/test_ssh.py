@@ -63,7 +63,7 @@ class Site:
         [outcome] = self.run(destination, "sh", "-c", "echo $(id -un) $(hostname) $(cat) >&2", input="secret")
         assert outcome.failure == ""
         assert (outcome.exit_code, outcome.errors.splitlines()[-1]) == (0, f"{user} {host} secret")
-        assert carrier in (self.carrier(), None)
+        assert self.carrier() == carrier
         assert "secret" not in self.calls.read_text()
 
     def refusal(self, destination="node1"):
@@ -104,10 +104,16 @@ def test_stock_configuration_never_starts_ssh(cluster, driver):
     site.hosts.assert_clean()
 
 
-@pytest.mark.parametrize("kind, carrier", [("ed25519", LIBRARY), ("ecdsa", LIBRARY), ("rsa", None)])
-def test_key_files(site, kind, carrier):
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
+def test_key_files(site, kind):
     site.use_only_key(f"id_{kind}", kind)
-    site.assert_reaches("node1", carrier)
+    site.assert_reaches("node1", LIBRARY)
+
+
+def test_key_file_in_the_old_format(site):
+    site.use_only_key("id_rsa", "rsa")
+    site.hosts.head.run(["ssh-keygen", "-p", "-m", "PEM", "-N", "", "-f", site.folder / "id_rsa"])
+    site.assert_reaches("node1", PROGRAM)
 
 
 def test_later_key_is_tried_when_the_first_is_refused(site):
