@@ -63,7 +63,7 @@ std::vector<HostEntry> parse_line(std::string_view text) {
     }
   }
   std::vector<HostEntry> hosts = parse_host_mentions(parts.front());
-  if (!line.user.empty()) parse_host_mentions(line.user + "@host");  // Checks the account's name.
+  if (!line.user.empty()) check_account(line.user, fmt::format("{}@{}", line.user, parts.front()));
   for (HostEntry& host : hosts) {
     if (!host.bare && line.slots) throw InputError(fmt::format("{} has two slot counts: keep one", host.name));
     if (host.bare) host.slots = line.slots ? line.slots : line.max_slots;

@@ -87,7 +87,7 @@ void add_item(std::string_view item, std::vector<HostEntry>& mentions) {
   std::string_view rest = item;
   if (const size_t at = rest.rfind('@'); at != kNowhere) {
     entry.user = rest.substr(0, at);
-    check_name(entry.user, "@", item);
+    check_account(entry.user, item);
     rest.remove_prefix(at + 1);
   }
   if (const size_t colon = rest.rfind(':');
@@ -131,6 +131,8 @@ void add_to(HostEntry& first, const HostEntry& repeat) {
 }
 
 }  // namespace
+
+void check_account(std::string_view user, std::string_view item) { check_name(user, "@", item); }
 
 int parse_count(std::string_view text, std::string_view what) {
   const auto count = parse_integer(trim(text));

@@ -32,6 +32,9 @@ std::vector<HostEntry> parse_host_mentions(std::string_view text);
 /// Adds each repeated name to its first entry.
 std::vector<HostEntry> merge_hosts(std::span<const HostEntry> mentions);
 
+/// Refuses what cannot be an account's name, and quotes `item` as the place.
+void check_account(std::string_view user, std::string_view item);
+
 /// Reads a count of slots, ranks or CPUs, from 1 to kMaxRanks. `what` begins the error.
 int parse_count(std::string_view text, std::string_view what);
 

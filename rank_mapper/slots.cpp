@@ -30,6 +30,15 @@ std::vector<int> slots_of_each(const MapRequest& request, std::span<const MapHos
   return slots;
 }
 
+std::string way_to_more_slots(const MapRequest& request, const MapHost& host, int64_t missing) {
+  if (host.rank_limit) return "raise the counts in the host list";
+  if (host.reserved) return "reserve more CPUs";
+  if (!host.slots && request.cpus_per_rank > 1) return "lower the CPUs for each rank";
+  if (host.max_slots) return "raise slots= and max-slots= in the host file";
+  return fmt::format("give hosts more slots (as in -H {}:{})", host.name,
+                     slots_of(host, request, !request.whole_cores) + missing);
+}
+
 }  // namespace
 
 int64_t total_of(std::span<const Share> shares, int Share::*field) {
@@ -57,13 +66,12 @@ void refuse_too_few_slots(const MapRequest& request, std::span<const MapHost> ho
       shares.size(),
       [&](size_t index) { return fmt::format("{}:{}", hosts[shares[index].host].name, shares[index].*field); }, " + ");
   const int cpus_per_rank = request.cpus_per_rank.value_or(1);
-  const MapHost& first = hosts[shares.front().host];
-  std::string fix = first.reserved ? "reserve more CPUs"
-                                   : fmt::format("give hosts more slots (as in -H {}:{})", first.name,
-                                                 shares.front().room + ranks - room);
-  fix = request.oversubscribe ? "raise max-slots" : fix + ", or add --oversubscribe";
-  if (room > 0)
+  std::string fix = request.oversubscribe ? "raise max-slots"
+                                          : way_to_more_slots(request, hosts[shares.front().host], ranks - room) +
+                                                ", or add --oversubscribe";
+  if (room > 0) {
     fix = fmt::format("ask for at most {}, {}{}", count_of(room, "rank"), request.oversubscribe ? "or " : "", fix);
+  }
   throw InputError(fmt::format("{}{} cannot fit in {} ({}){}: {}", count_of(ranks, "rank"),
                                cpus_per_rank > 1 ? fmt::format(" of {} CPUs", cpus_per_rank) : "",
                                count_of(room, "slot"), sum,

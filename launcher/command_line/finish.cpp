@@ -16,10 +16,16 @@ using rank_mapper::HostEntry;
 using rank_mapper::MapRequest;
 using Hosts = std::vector<HostEntry>;
 
+using HostsByName = std::unordered_map<std::string, HostEntry>;
+
+HostsByName index_by_name(const Hosts& mentions) {
+  HostsByName known;
+  for (const HostEntry& entry : rank_mapper::merge_hosts(mentions)) known.emplace(lower_case(entry.name), entry);
+  return known;
+}
+
 /// With both, -H picks from the host file, and a bare name keeps the slots that the file gives it.
-Hosts pick_from_file(const Hosts& listed, const Hosts& file) {
-  std::unordered_map<std::string, HostEntry> known;
-  for (const HostEntry& entry : rank_mapper::merge_hosts(file)) known.emplace(lower_case(entry.name), entry);
+Hosts pick_from_file(const Hosts& listed, const HostsByName& known) {
   Hosts picked;
   for (const HostEntry& wanted : rank_mapper::merge_hosts(listed)) {
     const auto found = known.find(lower_case(wanted.name));
@@ -49,11 +55,14 @@ Hosts join_neighbours(const Hosts& mentions) {
   return joined;
 }
 
-Hosts hosts_of(const ProgramDraft& program, const Draft& draft, bool sequential) {
+Hosts hosts_of(const ProgramDraft& program, const HostsByName& job_file, const Draft& draft, bool sequential) {
   const MapRequest& mapping = draft.request.mapping;
-  const Hosts& file = program.file_hosts.empty() ? draft.programs.front().file_hosts : program.file_hosts;
   Hosts hosts = program.listed_hosts.empty() ? program.file_hosts : program.listed_hosts;
-  if (!program.listed_hosts.empty() && !file.empty()) hosts = pick_from_file(hosts, file);
+  if (!program.listed_hosts.empty() && !program.file_hosts.empty()) {
+    hosts = pick_from_file(hosts, index_by_name(program.file_hosts));
+  } else if (!program.listed_hosts.empty() && !job_file.empty()) {
+    hosts = pick_from_file(hosts, job_file);
+  }
   const bool hydra = draft.dialect == Dialect::kHydra;
   if (hydra) hosts = join_neighbours(hosts);
   for (HostEntry& host : hosts) {
@@ -93,9 +102,10 @@ void settle_hosts(Draft& draft, bool sequential) {
   }
   // Hosts that come before the first program are the whole job's, unless a later program names its own.
   const bool for_each_program = std::ranges::any_of(std::span(draft.programs).subspan(1), names_hosts);
+  const HostsByName job_file = for_each_program ? index_by_name(draft.programs.front().file_hosts) : HostsByName();
   Hosts all;
   for (const ProgramDraft& program : draft.programs) {
-    const Hosts hosts = hosts_of(program, draft, sequential);
+    const Hosts hosts = hosts_of(program, job_file, draft, sequential);
     all.insert(all.end(), hosts.begin(), hosts.end());
     mapping.programs.push_back({program.ranks, for_each_program ? hosts : Hosts()});
   }

@@ -124,7 +124,6 @@ constexpr auto kHonoured = std::to_array<MpirunOption>({
     {"ppn perhost grr", kHydra, 1,
      [](Draft& draft, const Typed& typed) { draft.request.mapping.ranks_per_host = count(typed); }},
     {"pernode", kOpenMpi, 0, [](Draft& draft, const Typed&) { draft.request.mapping.ranks_per_host = 1; }},
-    {"rr", kHydra, 0, [](Draft& draft, const Typed&) { draft.request.mapping.ranks_per_host = 1; }},
     {"npersocket", kOpenMpi, 1,
      [](Draft& draft, const Typed& typed) {
        draft.map_by = {std::string(typed.option), fmt::format("ppr:{}:socket", count(typed))};

@@ -1,0 +1,1 @@
+muster_unit_tests(command_line muster_command_line muster_os)

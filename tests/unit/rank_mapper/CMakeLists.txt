@@ -1,0 +1,1 @@
+muster_unit_tests(rank_mapper muster_rank_mapper)
