@@ -33,6 +33,7 @@ constexpr KnownCause kKnownCauses[] = {
     {"Connection refused", "", kCheckSshd},
     {"No route to host", "", kCheckSshd},
     {"Network is unreachable", "", kCheckSshd},
+    {"UNKNOWN port 65535 timed out", "no answer through its jump host or proxy", "check that both hosts are up"},
     {"timed out", "", kCheckSshd},
     {"no answer from", "", kCheckSshd},
     {"cannot run ssh", "", "install the OpenSSH client, which this host's key or settings need"},

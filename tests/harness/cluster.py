@@ -65,13 +65,13 @@ class ClusterHost(Host):
         self.namespaces, self.pid = namespaces, namespaces.pid
         self.sshd_log = cluster.folder / f"{name}.sshd.log"
         self._host_key = cluster.host_key_file
-        self._sshd = None
+        self.sshd = None
 
     def path(self, path):
         return Path(f"/proc/{self.pid}/root") / str(path).lstrip("/")
 
     def processes(self):
-        own = {self.pid, self._sshd and self._sshd.pid}
+        own = {self.pid, self.sshd and self.sshd.pid}
         return [process for process in processes.live_processes({processes.network_of(self.pid)})
                 if process.pid not in own]
 
@@ -91,9 +91,9 @@ class ClusterHost(Host):
         self._wait_for_sshd()
 
     def stop_sshd(self):
-        if self._sshd:
-            self._sshd.send_signal(signal.SIGKILL)
-            self._sshd.wait()
+        if self.sshd:
+            self.sshd.send_signal(signal.SIGKILL)
+            self.sshd.wait()
 
     def _start_sshd(self, lines=()):
         self.stop_sshd()
@@ -101,12 +101,12 @@ class ClusterHost(Host):
             lines = [*lines, f"HostKey {self._host_key}"]
         self.path("/run/sshd_config").write_text("\n".join([*lines, *SSHD_SETTINGS, ""]))
         self.sshd_log.write_text("")
-        self._sshd = self.start([need_program("sshd"), "-D", "-f", "/run/sshd_config", "-E", self.sshd_log],
+        self.sshd = self.start([need_program("sshd"), "-D", "-f", "/run/sshd_config", "-E", self.sshd_log],
                                 user="root", cwd="/")
 
     def _wait_for_sshd(self):
-        wait_until(lambda: "listening" in self.sshd_log.read_text() or not self._sshd.running, f"sshd on {self.name}")
-        assert self._sshd.running, self._sshd.stderr + self.sshd_log.read_text()
+        wait_until(lambda: "listening" in self.sshd_log.read_text() or not self.sshd.running, f"sshd on {self.name}")
+        assert self.sshd.running, self.sshd.stderr + self.sshd_log.read_text()
 
     def _become(self, account):
         return self.namespaces.entry + [f"--setuid={account.uid}", f"--setgid={account.gid}"]

@@ -327,6 +327,14 @@ def test_unreachable_hosts_each_get_one_line(cluster, driver):
     assert site.refusal("nowhere").startswith("cannot reach nowhere over ssh: could not resolve hostname nowhere: ")
 
 
+def test_silent_jump_host_leaves_no_process(site):
+    site.write("config", "Host inner\n  ProxyJump node1\n  ConnectTimeout 1\n")
+    site.hosts["node1"].sshd.send_signal(signal.SIGSTOP)
+    assert site.refusal("inner") == (
+        "cannot reach inner over ssh: no answer through its jump host or proxy; check that both hosts are up")
+    site.hosts.assert_clean()
+
+
 def test_slow_name_lookup_delays_no_other_host(site):
     site.write("known_hosts", f"* {site.hosts.host_key}\n")
     site.write("config", "ConnectTimeout 60\n")
