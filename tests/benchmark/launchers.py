@@ -1,0 +1,97 @@
+"""The rows of the benchmark. To add one, yield another Launcher."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Callable
+
+from harness.programs import mpi_tool
+
+# The fastest settings found for the peers. Muster runs with its defaults.
+TUNED_MPI = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader,tcp",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+    "UCX_MEM_MMAP_HOOK_MODE": "none",  # Or each rank spins for 350 ms while UCX patches libc.
+}
+TUNED_SSH = "KexAlgorithms curve25519-sha256\n"
+PEER_NAMES = {"ompi4": "mpirun 4", "ompi5": "mpirun 5", "mpich5": "Hydra 5"}
+
+
+@dataclass
+class Shape:
+    """With no nodes, the ranks run on the head alone."""
+
+    nodes: int
+    ranks_per_host: int
+
+    def __str__(self):
+        return f"{self.nodes} x {self.ranks_per_host}" if self.nodes else f"this machine alone x {self.ranks_per_host}"
+
+    @property
+    def names(self):
+        return [f"node{n + 1}" for n in range(self.nodes)] or ["head"]
+
+    @property
+    def host_of_each_rank(self):
+        return [name for name in self.names for _ in range(self.ranks_per_host)]
+
+    @property
+    def ranks(self):
+        return len(self.host_of_each_rank)
+
+    @property
+    def slots(self):
+        return ",".join(f"{name}:{self.ranks_per_host}" for name in self.names)
+
+
+@dataclass
+class Launcher:
+    label: str
+    mpi: str
+    command: Callable  # From a program's path to the command that launches it.
+    is_baseline: bool = False
+    user: str = "alice"
+    env: dict = field(default_factory=dict)
+    output_file: str = ""  # Where the ranks' output goes, if not to standard output.
+
+
+def ending_in_program(*words):
+    return lambda program: [*words, program]
+
+
+def peers(hosts, shape, mpi, as_installed):
+    # bob's ssh is tuned, and alice's is not.
+    hosts.bob.write(hosts.bob.home / ".ssh/config", TUNED_SSH)
+    label = PEER_NAMES[mpi] + (" over ssh" if shape.nodes else "")
+    words = [mpi_tool("mpirun", mpi), "-n", shape.ranks, "--bind-to", "none", "--host", shape.slots]
+    exports = [word for name in TUNED_MPI for word in ("-x", name)] if mpi.startswith("ompi") else []
+    yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), True, "bob", TUNED_MPI)
+    if as_installed:
+        yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words))
+
+
+def muster(hosts, shape, mpi):
+    no_pool = {"MUSTER_POOL": hosts.work / "no-pool"}
+    if not shape.nodes:
+        yield Launcher("muster run", mpi, ending_in_program("muster", "run", "-n", shape.ranks), env=no_pool)
+        return
+    yield Launcher("muster run, cold over ssh", mpi, ending_in_program("muster", "run", "-H", shape.slots), env=no_pool)
+    yield Launcher("muster run, on a pool", mpi,
+                   ending_in_program("muster", "run", "-N", shape.nodes, "--ppn", shape.ranks_per_host))
+    hosts.write("job.sub", "universe = parallel\nexecutable = mpirun\narguments = $(program)\noutput = job.out\n"
+                           f"machine_count = {shape.nodes}\nrequest_cpus = {shape.ranks_per_host}\nqueue\n")
+    yield Launcher("muster submit --wait", mpi,
+                   lambda program: ["muster", "submit", "job.sub", f"program={program}", "--wait"],
+                   output_file="job.out")
+
+
+@contextlib.contextmanager
+def services(hosts, shape):
+    """What runs before the clock starts."""
+    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
+    if shape.nodes:
+        hosts.head.run(["muster", "pool", "up", "-H", shape.slots])
+    yield
+    if shape.nodes:
+        hosts.head.run(["muster", "pool", "down"])
