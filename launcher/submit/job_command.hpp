@@ -24,7 +24,10 @@ struct NodeCommand {
   std::string error;
 };
 
-/// Fills in $(Node), and $$() from `host` where one is given.
+/// `text` with the node's number wherever the submit file said $(Node).
+std::string with_node(std::string text, int64_t node);
+
+/// Fills in $(Node), and $$() from `host` where one is given. A $$() that the host cannot fill is an InputError.
 NodeCommand node_command(const classad::Ad& proc, int node, const classad::Ad* host = nullptr);
 
 /// A job whose executable is mpirun or one of its kin. The executable itself is never run.
@@ -37,6 +40,7 @@ struct StarterCall {
   std::optional<int> ranks_per_slot;
 };
 
-std::optional<StarterCall> starter_call(const classad::Ad& proc);
+/// `host` is node 0's, for $$().
+std::optional<StarterCall> starter_call(const classad::Ad& proc, const classad::Ad* host = nullptr);
 
 }  // namespace muster::submit

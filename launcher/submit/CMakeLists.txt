@@ -1,0 +1,1 @@
+muster_library(submit PUBLIC muster_classad PRIVATE muster_os)
