@@ -28,9 +28,7 @@ class Binder {
 
   /// One for each rank, in rank order.
   std::vector<Seat> seats() const {
-    // A rank of several CPUs fits in no one core, so such ranks follow each other through the host.
-    const bool too_small = request_.map_by <= Level::kCore && request_.cpus_per_rank > 1;
-    const std::vector<Part> domains = parts_of(host_.topology, too_small ? Level::kHost : request_.map_by);
+    const std::vector<Part> domains = list_domains();
     const std::vector<int> order = deal_to(domains);
     std::vector<int> counts(domains.size());
     for (const int domain : order) ++counts[domain];
@@ -58,6 +56,17 @@ class Binder {
   /// In the unit of `cpus_per_rank`.
   int count_units(Part part) const { return counts_cores() ? count_parts(part, Level::kCore) : size_of(part); }
 
+  int room_in(Part domain) const { return count_units(domain) / request_.cpus_per_rank.value_or(1); }
+
+  /// The parts that ranks go round. If wide ranks would overlap in them, they follow each other through the host.
+  std::vector<Part> list_domains() const {
+    std::vector<Part> domains = parts_of(host_.topology, request_.map_by);
+    int room = 0;
+    for (const Part domain : domains) room += room_in(domain);
+    const bool too_small = request_.cpus_per_rank > 1 && !request_.ranks_per_part && room < ranks_;
+    return too_small ? std::vector<Part>{host_.topology} : domains;
+  }
+
   /// The domain of each rank: in turn, passing over those that are full for as long as others are not.
   std::vector<int> deal_to(const std::vector<Part>& domains) const {
     const int count = static_cast<int>(domains.size());
@@ -65,7 +74,7 @@ class Binder {
     order.reserve(ranks_);
     if (!request_.ranks_per_part && count > 1) {
       std::vector<int> room;
-      for (const Part domain : domains) room.push_back(count_units(domain) / request_.cpus_per_rank.value_or(1));
+      for (const Part domain : domains) room.push_back(room_in(domain));
       for (int round = 0, rounds = std::ranges::max(room); round < rounds; ++round) {
         for (int domain = 0; domain < count && std::ssize(order) < ranks_; ++domain) {
           if (room[domain] > round) order.push_back(domain);
@@ -119,6 +128,8 @@ class Binder {
     const int places = static_cast<int>(units.size()) / width;
     const bool by_threads = request_.bind_to == Level::kThread;
     check_load(by_threads ? size_of(domain) : count_units(domain), ranks, wanted);
+    // Rounding up to whole cores must not make ranks overlap where there are CPUs enough.
+    if (wanted > 1 && places < ranks && request_.bind_to == Level::kCore) return equal_shares(domain, ranks);
     std::vector<Seat> seats;
     for (int rank = 0; rank < ranks; ++rank) {
       const int place = rank % places;

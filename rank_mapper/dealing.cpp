@@ -160,12 +160,12 @@ class Dealer {
   void give_quotas(const ProgramShape& program, std::vector<Share>& shares) const {
     int64_t total = 0;
     for (const Share& share : shares) total += quota_of(share);
-    int left = checked_size(program.ranks ? *program.ranks : total);
+    int left = checked_size(program.ranks ? *program.ranks : std::max<int64_t>(total, 1));
     const std::string rule = request_.ranks_per_host
                                  ? fmt::format("{} for each host", *request_.ranks_per_host)
                                  : fmt::format("{} for each {}", *request_.ranks_per_part, level_name(request_.map_by));
     if (left > total) {
-      throw InputError(fmt::format("{} are too many: {} makes {} on {}; ask for fewer, or name more hosts",
+      throw InputError(fmt::format("{} cannot fit: {} makes {} on {}; ask for fewer, or name more hosts",
                                    count_of(left, "rank"), rule, total, count_of(std::ssize(shares), "host")));
     }
     // -N uses every host, so one rank is kept back for each that is still to come.

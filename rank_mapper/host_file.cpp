@@ -31,7 +31,7 @@ void apply_setting(std::string_view setting, HostEntry& line) {
   std::ranges::replace(key, '_', '-');
   const std::string_view value = setting.substr(equals + 1);
   if (key == "slots" || key == "cpu" || key == "count") {
-    line.slots = parse_count(value, key);
+    line.slots = value == "0" ? 0 : parse_count(value, key);
   } else if (key == "max-slots" || key == "slots-max" || key == "max-cpu" || key == "max-count") {
     line.max_slots = parse_count(value, key);
   } else if (key == "user" || key == "username" || key == "user-name") {
@@ -62,6 +62,8 @@ std::vector<HostEntry> parse_line(std::string_view text) {
       throw InputError(fmt::format("unexpected '{}': write one host on each line, as in 'node1 slots=4'", part));
     }
   }
+  // slots=0 is how people keep ranks off a head node.
+  if (line.slots == 0) return {};
   std::vector<HostEntry> hosts = parse_host_mentions(parts.front());
   if (!line.user.empty()) check_account(line.user, fmt::format("{}@{}", line.user, parts.front()));
   for (HostEntry& host : hosts) {

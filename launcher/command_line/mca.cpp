@@ -101,7 +101,12 @@ void apply_steering_variables(Draft& draft) {
     if (name.starts_with("OMPI_MCA_") || name.starts_with("PRTE_MCA_")) {
       const std::string_view parameter = std::string_view(name).substr(std::string_view("OMPI_MCA_").size());
       if (in_job && (parameter.ends_with("_hostfile") || parameter.ends_with("_binding_policy"))) continue;
-      blame(name, [&] { steer(draft, variable, parameter); });
+      blame(name, [&] {
+        // A site's modules may have set it, so refusing would leave the user stuck.
+        if (!steer(draft, variable, parameter) && changes_job(variable, parameter)) {
+          draft.note_no_effect(variable.source, "Muster cannot honour this parameter");
+        }
+      });
     } else if (name == "HYDRA_HOST_FILE" && !in_job) {
       draft.default_host_file = variable;
     } else if (name == "HYDRA_IFACE") {

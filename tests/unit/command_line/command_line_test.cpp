@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <random>
 
 #include <gmock/gmock.h>
 
@@ -160,7 +161,7 @@ TEST_F(CommandLine, ShowsTheArithmeticWhenRanksDoNotFit) {
       {"run -c 16 x",
        "1 rank of 16 CPUs cannot fit in 0 slots (here:0): lower the CPUs for each rank, or add --oversubscribe"},
       {"run -H a,b --ppn 2 -n 5 x",
-       "5 ranks are too many: 2 for each host makes 4 on 2 hosts; ask for fewer, or name more hosts"},
+       "5 ranks cannot fit: 2 for each host makes 4 on 2 hosts; ask for fewer, or name more hosts"},
       {"run -H a,b -N 3 x", "-N asks for 3 hosts, but the job has 2 (a, b): lower -N, or name more hosts with -H"},
       {"run -N 3 -n 2 x", "-n 2 is too few for -N 3: each host needs a rank"},
       {"mpirun -H a:3 --map-by slot:PE=2 x",
@@ -251,6 +252,9 @@ TEST_F(CommandLine, FollowsParametersThatSteerMpirun) {
   caller_.environment = {{"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
                          {"OMPI_MCA_orte_default_hostfile", "counted"}};
   expect_outcomes({{"mpirun -n 4 --map-by node x", "a b a b"}, {"mpirun -H c -n 2 x", "c c"}});
+  caller_.environment["OMPI_MCA_hwloc_base_cpu_set"] = "0";
+  EXPECT_THAT(parse("mpirun x").notes,
+              ElementsAre("OMPI_MCA_hwloc_base_cpu_set has no effect: Muster cannot honour this parameter"));
   caller_.environment["MUSTER_JOB"] = "1.0";
   expect_outcomes({{"mpirun -n 1 x", "here"}});
 }
@@ -285,6 +289,39 @@ TEST_F(CommandLine, AnswersForItsOwnName) {
   EXPECT_THAT(parse("mpirun --version").reply, testing::MatchesRegex("mpirun \\(Muster\\) [0-9.]+\n"));
   EXPECT_THAT(parse("mpirun -h binding").reply, HasSubstr("--bind-to"));
   EXPECT_THAT(parse("run --help").reply, HasSubstr("--gpus-per-rank N"));
+}
+
+TEST_F(CommandLine, AnyMixOfOptionsGivesASoundMapOrAnInputError) {
+  write("ranks", "rank 0=b slot=1:1\nrank 1=a slot=0-3\n");
+  const std::vector<std::string_view> pieces = split(
+      "-n 1|-n 3|-n 20|-N 2|--ppn 3|-c 3|-H a|-H a:3,b:9|-H b:*,a|--hostfile bare|--hostfile counted|--oversubscribe|"
+      "--map-by node|--map-by seq|--map-by socket:span|--map-by core:PE=2|--map-by ppr:3:numa|--map-by ppr:2:core:PE=3|"
+      "--map-by hwthread|--rank-by span|--rank-by socket|--rank-by node|--bind-to core:3|--bind-to hwthread|"
+      "--bind-to socket|--bind-to share|--bind-to node|--rankfile ranks|-n 2 x :|-l",
+      '|');
+  std::mt19937 random(1);
+  int mapped = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string line = round % 2 == 0 ? "run" : "mpirun";
+    for (int count = 0; count < 5; ++count) line += " " + std::string(pieces[random() % pieces.size()]);
+    outcome_of([&] {
+      const LaunchRequest request = parse(line + " x");
+      std::vector<MapHost> hosts = hosts_for(request);
+      for (MapHost& host : hosts) {
+        host.topology.resize(random() % 9);
+        host.reserved = random() % 2 == 0;
+      }
+      const rank_mapper::RankMap map = map_ranks(request.mapping, hosts);
+      EXPECT_THAT(map.program_sizes, testing::Each(testing::Gt(0))) << line;
+      for (const rank_mapper::RankPlace& rank : map.ranks) {
+        EXPECT_GT(rank.cpu_count, 0) << line;
+        EXPECT_EQ(restrict_to(hosts.at(rank.host).topology, rank.cpus).size(), rank.cpus.size()) << line;
+      }
+      ++mapped;
+      return draw_map(map, hosts, request.programs);
+    });
+  }
+  EXPECT_GT(mapped, 1000);
 }
 
 TEST(MpirunOptions, NoNameHasTwoMeanings) {

@@ -104,6 +104,22 @@ RC_GTEST_PROP(Binding, RanksOfAReservationGetDisjointCpusAndAreToldNoMore, ()) {
   }
 }
 
+RC_GTEST_PROP(Binding, WideRanksThatFitNeverOverlap, ()) {
+  const Topology whole = make_topology(*rc::gen::inRange(1, 4), *rc::gen::inRange(2, 6), *rc::gen::inRange(1, 3));
+  const int cpus = *rc::gen::inRange(2, static_cast<int>(whole.size()) + 1);
+  const int width = *rc::gen::inRange(2, cpus + 1);
+  const std::vector<MapHost> hosts = {reservation(cpus, restrict_to(whole, CoreBook(whole).take(cpus)))};
+  const MapRequest request{.programs = {{}},
+                           .cpus_per_rank = width,
+                           .map_by = *rc::gen::element(Level::kHost, Level::kSocket, Level::kCore),
+                           .binding = *rc::gen::element(Binding::kAuto, Binding::kShare, Binding::kLevel)};
+  std::set<int> used;
+  for (const RankPlace& rank : map_ranks(request, hosts).ranks) {
+    RC_ASSERT(std::ssize(rank.cpus) >= width);
+    for (const int cpu : rank.cpus) RC_ASSERT(used.insert(cpu).second);
+  }
+}
+
 TEST(Demand, IsKnownBeforeAnyTopologyIs) {
   const std::vector<MapHost> hosts = {{.name = "a", .slots = 2}, {.name = "b", .slots = 4}, {.name = "c", .slots = 1}};
   const MapRequest request{.programs = {{3}}, .cpus_per_rank = 4, .binding = Binding::kLevel};

@@ -56,6 +56,7 @@ TEST(HostFile, ReadsEachNotationAndNamesTheLineOfAnError) {
            {"a slots=2 max-slots=4\nb\tSLOTS = 3\nc max_slots=2", "a:2/4 b:3 c:2/2"},
            {"me@n[1-2] cpu=2\nb:2 user=you", "me@n1:2 me@n2:2 you@b:2"},
            {"a 4 all.q@a UNDEFINED\nb 2", "a:4 b:2"},
+           {"head slots=0\na", "a"},
            {"fd00::2 slots=2", "fd00::2:2"},
            {"# nothing\n", "f names no hosts: write one on each line"},
            {"\xFF\xFE"
