@@ -79,10 +79,10 @@ bool Function::takes(size_t count) const {
 }
 
 Value Function::call(Call call) const {
-  bool any_undefined = false;
+  const bool any_undefined = std::ranges::any_of(call.arguments, &Value::is_undefined);
+  if (any_undefined && if_undefined == kUndefinedDespiteErrors) return {};
   for (size_t i = 0; call.has(i); ++i) {
     if (call[i].is_error() && parameter_at(parameters, i) != 'a') return Value::error();
-    any_undefined = any_undefined || call[i].is_undefined();
   }
   if (any_undefined && if_undefined != kCall) return if_undefined == kError ? Value::error() : Value();
   for (size_t i = 0; call.has(i); ++i) {

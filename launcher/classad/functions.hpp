@@ -42,7 +42,7 @@ struct Call {
 };
 
 /// What an undefined argument makes of a call.
-enum class IfUndefined : uint8_t { kUndefined, kError, kCall };
+enum class IfUndefined : uint8_t { kUndefined, kUndefinedDespiteErrors, kError, kCall };
 
 struct Function {
   std::string_view name;

@@ -24,7 +24,7 @@ Value size_of(const Call& call) {
 
 template <Operator kTest>
 Value member(const Call& call) {
-  if (call[1].is_undefined() || (kTest == kEqual && call[0].is_undefined())) return {};
+  if (call[1].is_undefined()) return {};
   if (call[0].is_list() || call[0].is_record()) return Value::error();
   return Value::of_boolean(
       std::ranges::any_of(*call[1].list(), [&](const Value& item) { return apply(kTest, call[0], item).is_true(); }));
@@ -48,6 +48,7 @@ Value compare_items(const Call& call) {
   for (const Value& item : *call[1].list()) {
     const Value outcome = apply(*test, item, call[2]);
     if (outcome.is_error()) return outcome;
+    if (outcome.is_undefined()) return Value::of_boolean(false);
     if (outcome.is_true() != kAll) return Value::of_boolean(!kAll);
   }
   return Value::of_boolean(kAll);
@@ -131,8 +132,8 @@ Value string_lists_intersect(const Call& call) { return Value::of_boolean(overla
 
 constexpr auto kFunctions = std::to_array<Function>({
     {"size", "v", kUndefined, size_of},
-    {"member", "vl", kUndefined, member<kEqual>},
-    {"identicalMember", "vl", kCall, member<kIs>},
+    {"member", "vl", kUndefinedDespiteErrors, member<kEqual>},
+    {"identicalMember", "al", kCall, member<kIs>},
     {"anyCompare", "sla", kCall, compare_items<false>},
     {"allCompare", "sla", kCall, compare_items<true>},
     {"sum", "l", kUndefined, summarise_list<Summary::kSum>},

@@ -41,19 +41,21 @@ Value round_up_to_multiple(const Value& number, const Value& step) {
   if (!size.is_real()) return Value::error();
   if (std::fabs(*size.real()) <= 1e-8) return number;
   if (!step.is_integer() || !number.is_integer()) {
-    return Value::of_real(std::ceil(*number.real() / *size.real()) * *size.real());
+    return Value::of_real(std::ceil(*real_form(number).real() / *size.real()) * *size.real());
   }
   const Value raised = apply(Operator::kAdd, number, apply(Operator::kSubtract, step, Value::of_integer(1)));
   return apply(Operator::kMultiply, apply(Operator::kDivide, raised, step), step);
 }
 
 Value quantize(const Call& call) {
+  const Value number = real_form(call[0]);
+  if (!number.is_real()) return number;
   const std::vector<Value>* steps = call[1].list();
   if (steps == nullptr) return round_up_to_multiple(call[0], call[1]);
   for (const Value& step : *steps) {
     const Value size = real_form(step);
     if (!size.is_real()) return Value::error();
-    if (*size.real() >= *call[0].real()) return step;
+    if (*size.real() >= *number.real()) return step;
   }
   return steps->empty() ? call[0] : round_up_to_multiple(call[0], steps->back());
 }
@@ -94,7 +96,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"ceil", "n", kError, ceiling_of},
     {"round", "n", kError, rounded},
     {"pow", "nn", kError, power},
-    {"quantize", "nv", kError, quantize},
+    {"quantize", "vv", kError, quantize},
     {"random", "|v", kError, random_below},
     {"interval", "n", kError, interval},
     {"formatTime", "|vs", kError, format_time},

@@ -27,6 +27,7 @@ Value concatenate(const Call& call) {
 
 Value join_items(const Call& call) {
   std::span<const Value> items = call.arguments;
+  if (!call.has(1) && !call[0].is_list() && !call[0].is_undefined()) return Value::of_string("");
   std::string separator;
   if (call.has(1)) {
     if (!call[0].is_undefined()) separator = string_form(call[0]);
@@ -38,7 +39,8 @@ Value join_items(const Call& call) {
     if (item.is_error() || !call.budget.spend_bytes(separator.size())) return Value::error();
     if (!item.is_undefined()) parts.push_back(string_form(item));
   }
-  return parts.empty() && !items.empty() ? Value() : Value::of_string(join(parts, separator));
+  return parts.empty() && (!items.empty() || call[0].is_undefined()) ? Value()
+                                                                     : Value::of_string(join(parts, separator));
 }
 
 Value substring(const Call& call) {
@@ -87,7 +89,7 @@ Value split_text(const Call& call) {
   const std::string_view separators = call.string_or(1, ", \t");
   if (!call.budget.spend_bytes(text.size() * separators.size())) return Value::error();
   std::vector<Value> items;
-  char previous = text.empty() ? '\0' : text[0];
+  char previous = '\0';
   for (size_t at = 0; at < text.size() && call.budget.spend(1);) {
     const size_t end = std::min(text.find_first_of(separators, at), text.size());
     if (end > at) {
@@ -116,18 +118,18 @@ Value split_at_sign(const Call& call) {
 constexpr auto kFunctions = std::to_array<Function>({
     {"strcat", "*", kCall, concatenate},
     {"join", "v*", kCall, join_items},
-    {"substr", "si|i", kUndefined, substring},
+    {"substr", "si|i", kUndefinedDespiteErrors, substring},
     {"toLower", "t", kUndefined, to_lower},
     {"toUpper", "t", kUndefined, to_upper},
-    {"strcmp", "tt", kUndefined, compare_exactly},
-    {"stricmp", "tt", kUndefined, compare_loosely},
-    {"versioncmp", "tt", kUndefined, compare_versions},
-    {"versionLT", "tt", kUndefined, version_order_is<-1, -1>},
-    {"versionLE", "tt", kUndefined, version_order_is<-1, 0>},
-    {"versionEQ", "tt", kUndefined, version_order_is<0, 0>},
-    {"versionGE", "tt", kUndefined, version_order_is<0, 1>},
-    {"versionGT", "tt", kUndefined, version_order_is<1, 1>},
-    {"version_in_range", "ttt", kUndefined, version_in_range},
+    {"strcmp", "tt", kUndefinedDespiteErrors, compare_exactly},
+    {"stricmp", "tt", kUndefinedDespiteErrors, compare_loosely},
+    {"versioncmp", "tt", kUndefinedDespiteErrors, compare_versions},
+    {"versionLT", "tt", kUndefinedDespiteErrors, version_order_is<-1, -1>},
+    {"versionLE", "tt", kUndefinedDespiteErrors, version_order_is<-1, 0>},
+    {"versionEQ", "tt", kUndefinedDespiteErrors, version_order_is<0, 0>},
+    {"versionGE", "tt", kUndefinedDespiteErrors, version_order_is<0, 1>},
+    {"versionGT", "tt", kUndefinedDespiteErrors, version_order_is<1, 1>},
+    {"version_in_range", "ttt", kUndefinedDespiteErrors, version_in_range},
     {"split", "s|s", kError, split_text},
     {"splitUserName", "s", kError, split_at_sign<true>},
     {"splitSlotName", "s", kError, split_at_sign<false>},

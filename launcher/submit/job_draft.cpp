@@ -11,8 +11,6 @@
 namespace muster::submit {
 namespace {
 
-constexpr int64_t kMaxNodes = 100'000;
-
 size_t comment_start(std::string_view value) { return std::min(value.find(" #"), value.find("\t#")); }
 
 }  // namespace
@@ -100,10 +98,7 @@ std::string JobDraft::folder() {
 
 int64_t JobDraft::nodes() {
   const std::optional<Setting> setting = parallel ? get("machine_count") : std::nullopt;
-  if (!setting) return 1;
-  const int64_t count = setting->integer(1, kMaxNodes);
-  if (first_node + count > kMaxNodes) setting->fail(fmt::format("the job has more than {} nodes", kMaxNodes));
-  return count;
+  return setting ? setting->integer(1, kMaxNodes) : 1;
 }
 
 void JobDraft::set(std::string_view name, classad::Expression expression) {

@@ -251,7 +251,8 @@ bool set_starter(JobDraft& job, const Setting& executable, const std::string& pa
   const std::string_view name = file_name_of(path);
   const bool is_script = is_among(name, "openmpiscript openmpiscript.sh mp1script mp1script.sh");
   if (!is_script && !is_mpirun(name)) return false;
-  if (!job.get("arguments")) executable.fail(fmt::format("{} needs a program to start; name it in arguments", name));
+  if (job.macros.find_setting("arguments") == nullptr)
+    executable.fail(fmt::format("{} needs a program to start; name it in arguments", name));
   std::error_code ignored;
   std::string prefix;
   if (fs::is_regular_file(path, ignored)) {

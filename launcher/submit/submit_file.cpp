@@ -187,6 +187,7 @@ class JobMaker {
       const std::optional<int64_t> nodes = proc.integer("MinHosts");
       if (!nodes) queue.line.fail("a parallel job needs machine_count, its number of nodes, before queue");
       job_.first_node += *nodes;
+      if (job_.first_node > kMaxNodes) queue.line.fail(fmt::format("the job has more than {} nodes", kMaxNodes));
     }
     procs_.push_back(std::move(proc));
   }

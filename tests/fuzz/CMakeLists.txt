@@ -1,0 +1,10 @@
+option(MUSTER_FUZZ "Build the libFuzzer targets (needs clang, and MUSTER_SANITIZE=fuzzer-no-link,address,undefined)" OFF)
+if(NOT MUSTER_FUZZ)
+  return()
+endif()
+
+foreach(parser IN ITEMS expression submit)
+  add_executable(fuzz_${parser} fuzz_${parser}.cpp)
+  target_link_libraries(fuzz_${parser} PRIVATE muster_submit muster_os)
+  target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -1,0 +1,1 @@
+muster_unit_tests(submit muster_submit muster_os)
