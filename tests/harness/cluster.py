@@ -102,7 +102,7 @@ class ClusterHost(Host):
         self.path("/run/sshd_config").write_text("\n".join([*lines, *SSHD_SETTINGS, ""]))
         self.sshd_log.write_text("")
         self.sshd = self.start([need_program("sshd"), "-D", "-f", "/run/sshd_config", "-E", self.sshd_log],
-                                user="root", cwd="/")
+                               user="root", cwd="/")
 
     def _wait_for_sshd(self):
         wait_until(lambda: "listening" in self.sshd_log.read_text() or not self.sshd.running, f"sshd on {self.name}")
