@@ -23,6 +23,11 @@ std::string chain_text(const Node& node) {
   return text;
 }
 
+/// Against a digit, a minus would become part of the number.
+std::string unary_text(const std::string& sign, const std::string& operand) {
+  return sign + (sign == "-" && is_digit(operand[0]) ? " " : "") + operand;
+}
+
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; }
 
 }  // namespace
@@ -85,7 +90,7 @@ std::string Expression::text() const {
     case Kind::kParentheses:
       return "(" + operand(0) + ")";
     case Kind::kUnary:
-      return top.name() + operand(0);
+      return unary_text(top.name(), operand(0));
     case Kind::kChain:
       return chain_text(top);
     case Kind::kConditional:

@@ -27,6 +27,7 @@ void for_each_node(JobDraft& job, const std::string& path, Check check) {
   if (path.find(kNodeMark) == std::string::npos) return check(path);
   job.macros.mark_varied();
   const int64_t end = job.first_node + job.nodes();
+  job.macros.charge(path.size() * (end - job.first_node), job.macros.built_in("Node"));
   for (int64_t node = job.first_node; node < end; ++node) check(with_node(path, node));
 }
 

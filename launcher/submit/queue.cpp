@@ -43,7 +43,7 @@ std::string command_output(std::string_view command, const Submitter& submitter)
   return output;
 }
 
-void read_count_and_variables(std::string_view text, bool has_items, Queue& queue) {
+void read_count_and_variables(std::string_view text, bool has_items, int64_t max_jobs, Queue& queue) {
   std::vector<std::string_view> parts = has_items ? words(text, kSeparators) : std::vector<std::string_view>();
   for (; !parts.empty() && !classad::is_digit(parts.back()[0]); parts.pop_back()) {
     const std::string_view name = parts.back();
@@ -55,11 +55,11 @@ void read_count_and_variables(std::string_view text, bool has_items, Queue& queu
   if (has_items && queue.variables.empty()) queue.variables = {"Item"};
   if (text.empty()) return;
   const std::optional<int64_t> count = parse_count(text);
-  if (!count || *count < 0 || *count > kMaxJobs) {
+  if (!count || *count < 0 || *count > max_jobs) {
     const std::string_view hint = text.find('#') != std::string_view::npos ? "; a comment needs a line of its own" : "";
     fail_at(queue.line, text,
             fmt::format("queue needs a count from 0 to {}, or a list after in, from or matching, but got {}{}",
-                        kMaxJobs, shown(text), hint));
+                        max_jobs, shown(text), hint));
   }
   queue.count = *count;
 }
@@ -178,7 +178,7 @@ Queue read_queue(const Line& line, std::string_view arguments, LineReader& lines
     head = trim(arguments.substr(0, offset_in(arguments, word)));
     break;
   }
-  read_count_and_variables(head, !form.empty(), queue);
+  read_count_and_variables(head, !form.empty(), submitter.max_jobs, queue);
   if (form.empty()) {
     queue.items.emplace_back();
     return queue;

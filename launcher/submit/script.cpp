@@ -199,7 +199,8 @@ class Reader {
     last_queue_line_ = line.number;
     const int64_t jobs = statement.count * std::ssize(statement.items);
     jobs_ += jobs;
-    if (jobs_ > kMaxJobs) line.fail(fmt::format("this makes {} jobs, and one submit may make {}", jobs_, kMaxJobs));
+    if (jobs_ > submitter_.max_jobs)
+      line.fail(fmt::format("this makes {} jobs, and one submit may make {}", jobs_, submitter_.max_jobs));
     if (jobs > 0) return script_.queues.push_back(std::move(statement));
     notes_.add(line.message("this queue statement makes no jobs"));
     if (!empty_queue_) empty_queue_ = line;

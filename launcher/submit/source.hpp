@@ -13,7 +13,6 @@ namespace muster::submit {
 
 constexpr size_t kMaxFileBytes = size_t{32} << 20;
 constexpr size_t kMaxValueBytes = size_t{1} << 20;
-constexpr int64_t kMaxJobs = 200'000;
 constexpr int64_t kMaxNodes = 100'000;
 
 struct Line {

@@ -24,6 +24,7 @@ struct Submitter {
   std::function<int64_t()> new_cluster;
   /// If set, `include` and `queue` may not read other files, list folders or run commands.
   bool self_contained = false;
+  int64_t max_jobs = 200'000;
 };
 
 struct Submission {

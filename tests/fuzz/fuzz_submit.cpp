@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
                                     .user = "user",
                                     .assignments = {"executable=program", "skip_filechecks=true"},
                                     .new_cluster = [] { return 1; },
-                                    .self_contained = true};
+                                    .self_contained = true,
+                                    .max_jobs = 8};
   classad::Ad job;
   try {
     job = submit::read_submit_text(std::string(data, data + size) + "\nqueue\n", "fuzz", submitter).procs.back();

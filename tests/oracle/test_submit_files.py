@@ -14,8 +14,9 @@ NEEDED = """Args UserLog TransferInput TransferOutput TransferOutputRemaps Reque
 
 FILES = {
     "defaults": "queue",
-    "gang": "universe = Parallel\nmachine_count = 2\noutput = o.$(NODE)\nqueue\nnode_count = 9\nrequest_cpus = 2\nqueue 2",
-    "spellings": "Args = x\nstdout = o\nIWD = one\nJobPrio = -4\nUserLog = l\nJobBatchName = b\nRequestMemory = 20\nqueue",
+    "gang": """universe = Parallel\nnode_count = 2\noutput = o.$(NODE)\nqueue
+        node_count = 9\nrequest_cpus = 2\nqueue 2""",
+    "spellings": "Args = x\nstdout = o\nIWD = one\nJobPrio = -4\nUserLog = l\nJobBatchName=b\nRequestMemory=2\nqueue",
     "own name wins": "args = 1\narguments = 0 $(args)\nqueue",
     "old arguments": "arguments = a   \\\"b 'c d' e\\f $$(Machine) $(DOLLAR)\nqueue",
     "new arguments": "arguments = \"a 'b  c' '' 'it''s' \"\"q\"\"\"\nqueue",
@@ -35,16 +36,17 @@ FILES = {
     "continuation": "arguments = a \\\n   b\\\n  # not this \\\n c\n# a comment \\\n+A = 1\nqueue",
     "blank ends continuation": "arguments = a \\\n\n+A = 1\nqueue",
     "block": "text @=end\n1 +\n2\n@end\n+A = $INT(text)\nqueue",
-    "late expansion": 'x = $(y)\ny = 1\ny = $(y) 2\nempty =\n+A = "$(x) $(empty:e) $(no:d$(y)) $(a b) $(JobId)"\nqueue',
-    "attributes": '+A = "back\\slash \\" end"\nMY.B = {1, 2.5}\n+C = $(MY.B)[0]\n+RequestCpus = 3\nrequest_cpus = 2\nqueue',
+    "late expansion": 'x = $(y)\ny = 1\ny = $(y) 2\ne =\n+A = "$(x) $(e:e) $(no:d$(y)) $(a b) $(JobId)"\nqueue',
+    "attributes": '+A = "back\\slash \\" end"\nMY.B = {1, 2.5}\n+C = $(MY.B)[0]\n+RequestCpus=3\nrequest_cpus=2\nqueue',
     "conditions": """x = 1\nif version >= 8.1\n+A = 1\nendif\nif ! defined x\n+B = 1\nelif $(x)\nif $(no)\n+B = 2
         else\n+B = 3\nendif\nelse\n+B = 4\nendif\nqueue""",
     "include": "include : common.sub\ninclude ifexist : none.sub\n+B = $(shared)\nqueue",
     "numbers": """n = $(Process) * 2 + 1\nlist = x, y, z\n+B = $EVAL(1 + 2)
-        +A = "$INT(n,%03d) $REAL(n) $REAL(n,%.2f) $CHOICE(Process,list) $CHOICE(1,a,b) $ENV(SPACED) $ENV(NO:d)"\nqueue 3""",
+        +A = "$INT(n,%03d) $REAL(n) $REAL(n,%.2f) $CHOICE(Process,list) $CHOICE(1,a,b) $ENV(SPACED) $ENV(NO:d)"
+        queue 3""",
     "paths": """p = /a/b/c.tar.gz\nr = one/f.x\n+B = "$SUBSTR(p,1,3) $SUBSTR(p,-2) $SUBSTR(p,1,-3) $DIRNAME(p)"
-        +A = "$Fp(p) $Fd(p) $Fdd(p) $Fdb(p) $Fn(p) $Fx(p) $Fxb(p) $Fnx(p) $Ff(r) $Fpb(p) $Fqa(p) $Fpn(r) $BASENAME(p,.gz)"
-        queue""",
+        +A = "$Fp(p) $Fd(p) $Fdd(p) $Fdb(p) $Fn(p) $Fx(p) $Fxb(p) $Fnx(p) $Ff(r) $Fpb(p) $Fqa(p)"
+        +C = "$Fpn(r) $BASENAME(p,.gz)"\nqueue""",
     "count": "n = 2\noutput = o.$(Cluster).$(Process)\narguments = $(Step)\nqueue $(n) + 1",
     "in": "arguments = $(x) $(Step) $(ItemIndex)\nqueue 2 x in (a b, c)",
     "in lines": "arguments = $(Item)\nqueue in [1:] (\na\n# no\nb c\n)",
@@ -82,7 +84,8 @@ def test_ads_agree(name, condor, driver, tmp_path):
     for file, content in {**files, "job.sub": f"executable = /bin/true\n{FILES[name]}\n"}.items():
         (tmp_path / file).write_text(content)
     environment = {**ENVIRONMENT, "_CONDOR_SUBMIT_PREVENT_MULTI_QUEUE": "false"}
-    result = condor.run("condor_submit", "-disable", "-dry-run", "ads", "job.sub", environment=environment, cwd=tmp_path)
+    command = ["condor_submit", "-disable", "-dry-run", "ads", "job.sub"]
+    result = condor.run(*command, environment=environment, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     expected = read_ads((tmp_path / "ads").read_text())
     (tmp_path / "ads").unlink()

@@ -64,6 +64,8 @@ TEST(Parsing, PointsAtTheMistake) {
       ThrowsMessage<InputError>(testing::StrEq("unexpected '='; to compare, write '=='\n    \"é\" = 1\n        ^")));
 }
 
+TEST(Parsing, KeepsASignApartFromItsNumber) { EXPECT_EQ(Expression::parse("- 0 - -x").text(), "- 0 - -x"); }
+
 TEST(Parsing, KeepsBackslashesInSubmitFileStrings) {
   EXPECT_EQ(Expression::parse(R"("\d \" \")", Escapes::kQuoteOnly).literal()->plain_text(), R"(\d " \)");
 }
