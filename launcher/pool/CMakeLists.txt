@@ -1,1 +1,2 @@
 muster_library(pool PUBLIC muster_os)
+muster_add_subfolders()

@@ -28,12 +28,17 @@ std::string pool_folder() {
   if (const std::string named = os::environment_value("MUSTER_POOL"); !named.empty()) {
     return std::filesystem::absolute(named);
   }
-  if (::geteuid() == 0 || is_managed(kSiteFolder)) return kSiteFolder;
-  return state_home() + "/muster/" + os::host_name();
+  return is_managed(kSiteFolder) ? kSiteFolder : own_pool_folder();
 }
+
+std::string own_pool_folder() { return ::geteuid() == 0 ? kSiteFolder : state_home() + "/muster/" + os::host_name(); }
 
 std::string broker_socket(const std::string& folder) { return folder + "/broker.sock"; }
 std::string control_socket(const std::string& folder) { return folder + "/control.sock"; }
+std::string nodes_socket(const std::string& folder) { return folder + "/nodes.sock"; }
+std::string scheduler_lock(const std::string& folder) { return folder + "/scheduler.lock"; }
+std::string admin_lock(const std::string& folder) { return folder + "/admin.lock"; }
+std::string queue_file(const std::string& folder) { return folder + "/queue.db"; }
 std::string config_file(const std::string& folder) { return folder + "/pool.toml"; }
 std::string plan_file(const std::string& folder) { return folder + "/plan"; }
 std::string key_file(const std::string& folder) { return folder + "/key"; }

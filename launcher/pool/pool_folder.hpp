@@ -9,11 +9,25 @@ namespace muster::pool {
 /// It need not exist.
 std::string pool_folder();
 
+/// The same, whatever MUSTER_POOL and the site say.
+std::string own_pool_folder();
+
 /// Where the scheduler lends CPUs to `muster run`.
 std::string broker_socket(const std::string& folder);
 
 /// Where it takes every other command.
 std::string control_socket(const std::string& folder);
+
+/// Where the node daemons on its own machine call it.
+std::string nodes_socket(const std::string& folder);
+
+/// Held by the running scheduler.
+std::string scheduler_lock(const std::string& folder);
+
+/// Held by whoever is starting or stopping the pool.
+std::string admin_lock(const std::string& folder);
+
+std::string queue_file(const std::string& folder);
 
 /// What `pool init` writes.
 std::string config_file(const std::string& folder);

@@ -13,3 +13,5 @@ endfunction()
 
 muster_messages(broker)
 muster_library(wire PUBLIC muster_os muster_broker_messages PRIVATE OpenSSL::SSL)
+muster_messages(pool muster_broker_messages)
+muster_messages(control muster_pool_messages)

@@ -1,0 +1,91 @@
+#include <array>
+#include <ctime>
+
+#include <fmt/core.h>
+
+#include "launcher/classad/ad.hpp"
+#include "launcher/cli/client.hpp"
+#include "launcher/cli/commands.hpp"
+#include "launcher/cli/table.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::cli {
+namespace {
+
+using classad::Value;
+using Texts = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr int kMostHostsNamed = 4;
+
+Value list_of(const Texts& texts) {
+  std::vector<Value> items;
+  for (const std::string& text : texts) items.push_back(Value::of_string(text));
+  return Value::of_list(std::move(items));
+}
+
+std::string json_of(const wire::Explanation& explanation) {
+  classad::Ad ad;
+  ad.set_string("job", explanation.job());
+  ad.set_string("state", explanation.state());
+  ad.set_string("reason", explanation.summary());
+  std::vector<Value> groups;
+  for (const wire::Explanation::HostGroup& group : explanation.host_groups()) {
+    classad::Ad record;
+    record.set_string("verdict", group.verdict());
+    record.set("hosts", classad::Expression(list_of(group.hosts())));
+    groups.push_back(Value::of_record(std::move(record)));
+  }
+  ad.set("hosts", classad::Expression(Value::of_list(std::move(groups))));
+  ad.set_integer("jobs_ahead", explanation.jobs_ahead());
+  ad.set("ahead", classad::Expression(list_of(explanation.ahead())));
+  ad.set("expected_start",
+         classad::Expression(explanation.expected_start() != 0 ? Value::of_integer(explanation.expected_start())
+                                                               : Value()));
+  ad.set("changes", classad::Expression(list_of(explanation.changes())));
+  return ad.json();
+}
+
+std::string some_of(const Texts& texts, int most, int64_t all) {
+  const std::vector<std::string> shown(texts.begin(), texts.begin() + std::min(most, texts.size()));
+  return join(shown, ", ") + (all > std::ssize(shown) ? fmt::format(" and {} more", all - std::ssize(shown)) : "");
+}
+
+void print_details(const wire::Explanation& explanation) {
+  std::vector<Row> rows;
+  for (const wire::Explanation::HostGroup& group : explanation.host_groups()) {
+    rows.push_back({"", some_of(group.hosts(), kMostHostsNamed, group.hosts_size()), group.verdict()});
+  }
+  fmt::print("\nHosts\n{}\n", table_text(rows));
+  fmt::print("Ahead of it: {}\n", explanation.jobs_ahead() == 0 ? "no job"
+                                                                : some_of(explanation.ahead(), explanation.ahead_size(),
+                                                                          explanation.jobs_ahead()));
+  if (const std::time_t start = explanation.expected_start(); start != 0) {
+    std::array<char, 32> text{};
+    std::strftime(text.data(), text.size(), "%F %T", std::localtime(&start));
+    fmt::print("Expected start: by {}, if the jobs before it run to their time limits\n", text.data());
+  } else {
+    fmt::print("Expected start: when that has changed; no time limit says when\n");
+  }
+  if (!explanation.changes().empty()) fmt::print("\nIt would start now with any one of these:\n");
+  for (const std::string& change : explanation.changes()) fmt::print("  {}\n", printable(change));
+}
+
+}  // namespace
+
+int why_command(const Invocation& call) {
+  const pool::Options options = call.parse({{"json"}});
+  wire::Request request;
+  *request.mutable_why() = parse_job(options.operands(1, 1)[0]);
+  const wire::Explanation explanation = Client().ask(request).explanation();
+  if (options.has("json")) {
+    fmt::print("{}\n", json_of(explanation));
+    return 0;
+  }
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(explanation.summary(), '\n')) lines.push_back(printable(line));
+  fmt::print("Job {} is {}: {}\n", explanation.job(), explanation.state(), join(lines, "\n"));
+  if (!explanation.host_groups().empty()) print_details(explanation);
+  return 0;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,75 @@
+// A host's agents: the spares that wait for a job, and those that have one, with the CPUs and GPUs that they hold.
+#pragma once
+
+#include <list>
+#include <map>
+#include <set>
+
+#include "launcher/node/ledger.hpp"
+#include "launcher/os/fork_server.hpp"
+#include "launcher/os/process.hpp"
+#include "launcher/wire/link.hpp"
+#include "launcher/wire/pool.pb.h"
+#include "rank_mapper/core_book.hpp"
+
+namespace muster::node {
+
+class Agents {
+ public:
+  using OnEnded = std::function<void(uint64_t run, const std::string& failure)>;
+
+  /// Takes over the agents that an earlier daemon left.
+  Agents(os::EventLoop& loop, rank_mapper::Topology topology, const std::string& folder, OnEnded on_ended);
+
+  void configure(const wire::Welcome& welcome);
+  void start(wire::RunOrder order);
+  void end(uint64_t run);
+  /// Ends the spares, and the runs too if asked, and calls back when they are gone.
+  void close(bool end_runs, os::Callback on_closed);
+
+  std::vector<uint64_t> runs() const;
+  uint64_t last_run() const { return ledger_.last_run(); }
+
+ private:
+  struct Agent {
+    os::Account account;
+    std::unique_ptr<wire::Link> link;
+    pid_t keeper = 0;
+    /// For an agent of an earlier daemon, which has no link.
+    std::optional<os::ExitWatch> adopted;
+    /// Its run is zero while it is a spare.
+    LedgerEntry holding;
+    /// Kept back until the keeper is known and is in the ledger.
+    std::optional<wire::AgentOrder> order;
+    bool ending = false;
+    std::string failure;
+  };
+  using Handle = std::list<Agent>::iterator;
+
+  Handle fork(const os::Account& account);
+  Handle spare_for(const os::Account& account);
+  void prepare_spares();
+  void hear(Handle agent, const wire::FromNewAgent& message);
+  void pass_order(Agent& agent);
+  void tell_to_end(Agent& agent);
+  void ended(Handle agent);
+  void check_closed();
+
+  os::EventLoop& loop_;
+  rank_mapper::Topology topology_;
+  rank_mapper::CoreBook cores_;
+  std::vector<std::string> gpus_;
+  std::set<std::string> taken_gpus_;
+  Ledger ledger_;
+  OnEnded on_ended_;
+  os::Account owner_;
+  /// Other accounts that have run MPI jobs, the latest first.
+  std::vector<os::Account> recent_;
+  std::optional<os::ForkServer> server_;
+  std::list<Agent> agents_;
+  os::Timer refill_;
+  os::Callback on_closed_;
+  bool closing_ = false;
+};
+
+}  // namespace muster::node

@@ -1,0 +1,89 @@
+#include "launcher/node/facts.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "launcher/hardware/hardware.hpp"
+#include "launcher/os/failure.hpp"
+#include "launcher/os/machine.hpp"
+#include "launcher/os/process.hpp"
+#include "launcher/os/socket.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::node {
+namespace {
+
+void add_gpus(wire::HostFacts& facts) {
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    for (const std::string_view id : words(visible, ", ")) {
+      if (id.starts_with('-')) break;  // As for CUDA, an invalid id ends the list.
+      facts.add_gpus(std::string(id));
+    }
+    return;
+  }
+  // CUDA numbers the devices that it can open from zero, whatever their files are called.
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator("/dev")) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("nvidia") && parse_integer(name.substr(6))) facts.add_gpus(std::to_string(facts.gpus_size()));
+  }
+}
+
+bool write_setting(const char* path, const std::string& text) {
+  const os::Fd file(::open(path, O_WRONLY | O_CLOEXEC));
+  return file && os::write_all(file.get(), text) == 0;
+}
+
+bool enter_namespace(const std::string& name) {
+  const uid_t uid = ::geteuid();
+  const gid_t gid = ::getegid();
+  // Root serves other accounts, which a user namespace would hide.
+  const bool entered = uid == 0 ? ::unshare(CLONE_NEWUTS) == 0
+                                : ::unshare(CLONE_NEWUSER | CLONE_NEWUTS) == 0 &&
+                                      write_setting("/proc/self/setgroups", "deny") &&
+                                      write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", uid)) &&
+                                      write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", gid));
+  return entered && ::sethostname(name.data(), name.size()) == 0;
+}
+
+}  // namespace
+
+wire::HostFacts detect_facts(const wire::NodeSetup& setup, const rank_mapper::Topology& topology) {
+  wire::HostFacts facts;
+  facts.set_cpus(static_cast<int>(topology.size()));
+  facts.set_memory_mb(hardware::memory_mb());
+  add_gpus(facts);
+  struct statvfs disk {};
+  const std::string scratch = os::environment_value("TMPDIR");
+  ::statvfs(scratch.empty() ? "/tmp" : scratch.c_str(), &disk);
+  facts.set_disk_kb(static_cast<int64_t>(disk.f_blocks * disk.f_frsize / 1024));
+  utsname system{};
+  ::uname(&system);
+  facts.set_arch(std::string_view(system.machine) == "x86_64" ? "X86_64" : system.machine);
+  facts.set_boot_id(os::boot_id());
+  facts.set_identity(setup.simulated() ? "simulated/" + setup.name() : os::host_identity());
+  if (setup.simulated()) return facts;
+
+  const std::string name = os::host_name();
+  facts.add_aliases(name);
+  facts.add_aliases(name.substr(0, name.find('.')));
+  if (!setup.has_scheduler()) facts.add_aliases("localhost");
+  for (const os::Interface& interface : os::network_interfaces()) facts.add_aliases(interface.address);
+  return facts;
+}
+
+bool take_host_name(const std::string& name) {
+  // Some systems let the first step through and refuse the rest, and there is no way back, so a child tries first.
+  const pid_t child = check(::fork(), "try a namespace");
+  if (child == 0) ::_exit(enter_namespace(name) ? 0 : 1);
+  return os::wait_for(child) == 0 && enter_namespace(name);
+}
+
+}  // namespace muster::node

@@ -1,0 +1,166 @@
+// `muster pool VERB`, apart from `muster` because of the libraries that it loads.
+#include <netdb.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "launcher/os/failure.hpp"
+#include "launcher/os/machine.hpp"
+#include "launcher/os/process.hpp"
+#include "launcher/os/socket.hpp"
+#include "launcher/pool/admin/daemons.hpp"
+#include "launcher/pool/admin/pool.hpp"
+#include "launcher/pool/admin/settings.hpp"
+#include "launcher/pool/client/options.hpp"
+#include "launcher/pool/pool_folder.hpp"
+#include "rank_mapper/input_error.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::pool {
+namespace {
+
+using Arguments = std::span<const std::string>;
+using std::filesystem::exists;
+
+constexpr auto kValue = Option::Takes::kValue;
+
+wire::PoolSettings read_settings(const std::string& path) {
+  constexpr size_t kMostBytes = size_t{4} << 20;
+  wire::PoolSettings settings = parse_settings(os::read_file(path, kMostBytes), path);
+  settings.set_source(std::filesystem::absolute(path));
+  return settings;
+}
+
+int report(const std::vector<std::string>& problems, std::string_view conclusion) {
+  if (problems.empty()) return 0;
+  throw Failure(fmt::format("{}\n  {}", join(problems, "\n  "), conclusion));
+}
+
+int up(Arguments arguments) {
+  const Options options(arguments, {{"config", kValue}, {"H host hosts", kValue}, {"simulate", kValue}, {"foreground"}},
+                        "muster pool up [--config FILE | -H HOSTS | --simulate HOSTS] [--foreground]");
+  options.operands(0, 0);
+  if (options.has("config") + options.has("H") + options.has("simulate") > 1) {
+    options.refuse("give only one of --config, -H and --simulate");
+  }
+  std::optional<wire::PoolSettings> settings;
+  if (const auto path = options.value("config")) settings = read_settings(*path);
+  if (options.has("H")) settings = settings_for_hosts(join(options.values("H"), ","), false);
+  if (options.has("simulate")) settings = settings_for_hosts(join(options.values("simulate"), ","), true);
+
+  const std::string folder = pool_folder();
+  Pool pool(folder);
+  if (!settings && pool.plan())
+    settings = pool.plan()->source().empty() ? pool.plan() : read_settings(pool.plan()->source());
+  if (!settings) settings = exists(config_file(folder)) ? read_settings(config_file(folder)) : one_host_settings(false);
+  if (options.has("foreground")) {
+    if (pool.is_running()) throw Failure(fmt::format("the pool at {} is running already", folder));
+    ensure_key(folder);
+    pool.save_plan(settings);
+    become_daemon({"muster-scheduler", "foreground", folder}, settings->SerializeAsString());
+  }
+  pool.up(*settings);
+  fmt::print("the pool is up, with {}\n", count_of(settings->hosts_size(), "host"));
+  return 0;
+}
+
+/// What `muster submit` runs when there is no pool.
+int embed(Arguments /*arguments*/) {
+  Pool pool(pool_folder());
+  if (!pool.is_running()) pool.up(one_host_settings(true));
+  return 0;
+}
+
+int down(Arguments arguments) {
+  Options(arguments, {}, "muster pool down").operands(0, 0);
+  const std::string folder = pool_folder();
+  if (!exists(queue_file(folder))) {
+    fmt::print("no pool is running\n");
+    return 0;
+  }
+  report(Pool(folder).down(), "something may still be running; run `muster pool down` again once that is mended");
+  fmt::print("the pool is down\n");
+  return 0;
+}
+
+int reload(Arguments arguments) {
+  Options(arguments, {}, "muster pool reload").operands(0, 0);
+  const std::string folder = pool_folder();
+  Pool pool(folder);
+  if (!pool.is_running()) throw Failure("the pool is not running; `muster pool up` starts it");
+  if (!pool.plan() || pool.plan()->source().empty()) {
+    throw InputError("the pool was not started from a file; change it with `muster pool up --config FILE` or -H");
+  }
+  const wire::PoolSettings settings = read_settings(pool.plan()->source());
+  report(pool.reload(settings), "the rest has been applied");
+  fmt::print("applied {}: {}\n", settings.source(), count_of(settings.hosts_size(), "host"));
+  return 0;
+}
+
+int init(Arguments arguments) {
+  const Options options(arguments, {{"H host hosts", kValue}}, "muster pool init [-H HOSTS]");
+  options.operands(0, 0);
+  const std::string folder = pool_folder();
+  const std::string path = config_file(folder);
+  const std::string hosts = options.value("H").value_or(os::host_name());
+  settings_for_hosts(hosts, false);
+  const Pool pool(folder);
+  if (exists(path)) throw InputError(path + " is there already; edit it, or remove it to start afresh");
+  ensure_key(folder);
+  os::write_file(path, commented_settings(hosts), 0644);
+  fmt::print("wrote {} and {}\nedit the first, then run `muster pool up`\n", path, key_file(folder));
+  return 0;
+}
+
+wire::Contact find_scheduler(const Options& options) {
+  const std::string& place = options.operands(1, 1)[0];
+  const size_t colon = place.rfind(':');
+  const int64_t port = colon != std::string::npos ? parse_integer(place.substr(colon + 1)).value_or(0) : 0;
+  if (port < 1 || port > UINT16_MAX) options.refuse(fmt::format("'{}' lacks the `port` of the pool's file", place));
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = ::getaddrinfo(place.substr(0, colon).c_str(), nullptr, &hints, &found)) {
+    throw Failure(fmt::format("cannot find {}: {}", place.substr(0, colon), ::gai_strerror(error)));
+  }
+  wire::Contact scheduler;
+  for (const addrinfo* next = found; next != nullptr; next = next->ai_next)
+    scheduler.add_addresses(os::format_address(next->ai_addr));
+  ::freeaddrinfo(found);
+  scheduler.set_port(port);
+  return scheduler;
+}
+
+int join_pool(Arguments arguments) {
+  const Options options(arguments, {{"name", kValue}, {"key", kValue}},
+                        "muster pool join [SCHEDULER:PORT] [--name NAME] [--key FILE]");
+  const std::string folder = pool_folder();
+  const std::string own_name = os::host_name();
+  wire::HostSettings host =
+      settings_for_hosts(options.value("name").value_or(own_name.substr(0, own_name.find('.'))), false).hosts(0);
+  host.set_local(options.operands(0, 1).empty());
+  wire::Contact scheduler;
+  if (!host.local()) {
+    scheduler = find_scheduler(options);
+    scheduler.set_key(os::read_file(options.value("key").value_or(key_file(folder)), 4096));
+  }
+  become_daemon({"muster-node", "foreground"}, node_setup(folder, host, scheduler).SerializeAsString());
+}
+
+int run(Arguments arguments) {
+  const std::map<std::string, int (*)(Arguments)> verbs = {{"up", up},     {"down", down},      {"reload", reload},
+                                                           {"init", init}, {"join", join_pool}, {"embed", embed}};
+  if (arguments.empty() || !verbs.contains(arguments[0]))
+    throw InputError("usage: muster pool up | down | reload | init | join");
+  std::signal(SIGPIPE, SIG_IGN);
+  os::fill_standard_descriptors();
+  return verbs.at(arguments[0])(arguments.subspan(1));
+}
+
+}  // namespace
+}  // namespace muster::pool
+
+int main(int argc, char** argv) {
+  return muster::run_main([&] { return muster::pool::run(std::vector<std::string>(argv + 1, argv + argc)); });
+}

@@ -1,0 +1,1 @@
+muster_library(client PUBLIC muster_pool muster_wire muster_control_messages)

@@ -1,0 +1,1 @@
+muster_library(scheduling PUBLIC muster_classad muster_control_messages)

@@ -1,0 +1,207 @@
+#include "launcher/scheduler/scheduler.hpp"
+
+#include <csignal>
+
+#include "launcher/os/failure.hpp"
+#include "launcher/os/log.hpp"
+#include "launcher/pool/pool_folder.hpp"
+
+namespace muster::scheduler {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr seconds kEmbeddedIdleTime{5};
+/// For leaders, and then for node daemons, to end at shutdown.
+constexpr seconds kShutdownPatience{12};
+/// For `pool up` to call after it has started the scheduler.
+constexpr seconds kStarterPatience{10};
+
+}  // namespace
+
+Scheduler::Scheduler(const std::string& folder, Mode mode, const wire::PoolSettings& settings)
+    : service_(folder, mode),
+      nodes_(service_,
+             [this](RunId run, HostId host, const std::string& what) { leaders_.report_agent(run, host, what); }),
+      leaders_(service_, nodes_),
+      broker_(service_),
+      control_(service_, leaders_.logs(),
+               {[this](const wire::PoolSettings& changed) { return configure(changed); }, [this] { shut_down(); }}),
+      turn_(service_.loop),
+      alarm_(service_.loop),
+      save_later_(service_.loop),
+      idle_(service_.loop),
+      deadline_(service_.loop) {
+  service_.wake = [this] {
+    if (!turn_.running()) turn_.start({}, [this] { turn(); });
+  };
+  // Before the limit on open files is raised, which leaders have no need of.
+  if (mode != Mode::kInspecting) leaders_.server();
+  os::allow_open_files(size_t{1} << 20);
+  service_.core.configure(settings, current_time());
+  service_.store.load(service_.core, current_time());
+  leaders_.adopt_all();
+  service_.wake();
+  if (mode == Mode::kInspecting) return;
+  nodes_.apply_settings();
+  broker_.listen();
+  control_.listen();
+  if (mode == Mode::kForeground) return;
+  if (mode == Mode::kStarting) service_.assembling_since = current_time();
+  deadline_.start(kStarterPatience, [this] {
+    if (service_.mode == Mode::kClosing) return shut_down();
+    service_.assembling_since = 0;
+    service_.wake();
+  });
+}
+
+Scheduler::~Scheduler() {
+  for (const auto socket : {pool::control_socket, pool::broker_socket, pool::nodes_socket}) {
+    ::unlink(socket(service_.folder).c_str());
+  }
+}
+
+void Scheduler::run() {
+  const os::Signals stop(service_.loop, {SIGTERM, SIGINT}, [this](int) { service_.loop.stop(); });
+  service_.loop.run();
+  // A submission that has not been answered is left out, as it would be by a crash.
+  if (service_.save_waiters.empty()) save();
+}
+
+void Scheduler::turn() {
+  Core& core = service_.core;
+  const bool assembling = service_.is_assembling();
+  if (!assembling) {
+    for (const os::Callback& waiter : std::exchange(service_.assembly_waiters, {})) waiter();
+  }
+  const Time now = current_time();
+  core.advance(now);
+  const bool paused =
+      assembling || save_failed_ || service_.mode == Mode::kClosing || service_.mode == Mode::kInspecting;
+  const bool passed = paused || core.schedule(now);
+  if (!passed) service_.wake();
+  for (const RunId run : std::exchange(core.actions.launches, {})) {
+    leaders_.prepare(run, broker_.hand_over(core.runs().at(run).job));
+  }
+  Time alarm = passed && !assembling ? broker_.review(now) : kNever;
+  if (assembling && now < service_.assembling_since + kRestartPause) alarm = service_.assembling_since + kRestartPause;
+
+  act(std::exchange(core.actions, {}));
+  const Changes& changes = core.changes;
+  // The end of a run that has been accounted for can wait for company.
+  const bool urgent = !changes.jobs.empty() || !changes.hosts.empty() || !changes.clusters.empty();
+  const std::string failure = urgent ? save() : "";
+  if ((!failure.empty() || !changes.runs.empty()) && !save_later_.running()) {
+    save_later_.start(seconds(1), [this] {
+      save();
+      service_.wake();
+    });
+  }
+  for (const Service::OnSaved& waiter : std::exchange(service_.save_waiters, {})) waiter(failure);
+  if (failure.empty()) control_.settled(std::exchange(settled_, {}));
+  set_alarm(std::min(alarm, core.next_alarm(now)), now);
+  continue_shutdown();
+  end_if_unused();
+}
+
+std::string Scheduler::save() {
+  try {
+    service_.store.save(service_.core);
+  } catch (const Failure& failure) {
+    if (!std::exchange(save_failed_, true)) os::log_warning(std::string(failure.what()) + "; no job starts meanwhile");
+    return failure.what();
+  }
+  if (std::exchange(save_failed_, false)) service_.wake();
+  leaders_.saved(std::exchange(service_.core.changes, {}).runs);
+  return {};
+}
+
+void Scheduler::act(const Actions& actions) {
+  leaders_.logs().write(actions.notices);
+  for (const Actions::Stop& stop : actions.stops) leaders_.stop(stop);
+  for (const auto& [run, host] : actions.agents_to_end) nodes_.end_run(host, run);
+  for (const HostId host : actions.dismissals) nodes_.dismiss(host);
+  settled_.insert(actions.settled.begin(), actions.settled.end());
+}
+
+void Scheduler::set_alarm(Time when, Time now) {
+  if (when == kNever) return alarm_.cancel();
+  alarm_.start(std::chrono::milliseconds(std::clamp<Time>(when - now, 0, 60 * kMinute)), service_.wake);
+}
+
+void Scheduler::end_if_unused() {
+  if (service_.mode == Mode::kInspecting && control_.idle()) {
+    return leaders_.logs().when_all_written([this] { service_.loop.stop(); });
+  }
+  const auto unused = [this] {
+    Core& core = service_.core;
+    return core.settings().embedded() && control_.idle() && broker_.idle() && core.runs().empty() &&
+           !core.has_policies() && !core.planner().has_runnable_jobs(current_time());
+  };
+  if (!unused()) return idle_.cancel();
+  idle_.start(kEmbeddedIdleTime, [this, unused] {
+    if (unused()) service_.loop.stop();
+  });
+}
+
+wire::Reply Scheduler::configure(const wire::PoolSettings& settings) {
+  if (service_.mode == Mode::kClosing) throw Failure("the pool is shutting down");
+  Core& core = service_.core;
+  const wire::PoolSettings earlier = core.settings();
+  service_.wake();
+  core.configure(settings, current_time());
+  try {
+    nodes_.apply_settings();
+  } catch (const std::exception&) {
+    core.actions.dismissals.clear();
+    core.configure(earlier, current_time());
+    throw;
+  }
+  deadline_.cancel();
+  service_.assembling_since = current_time();
+  wire::Reply reply;
+  reply.set_port(nodes_.port());
+  for (const HostId id : core.hosts().by_name()) {
+    if (!core.hosts()[id].retired && !core.hosts()[id].up) reply.add_hosts(core.hosts()[id].name());
+  }
+  return reply;
+}
+
+void Scheduler::shut_down() {
+  if (shutdown_ != Shutdown::kNone) return;
+  Core& core = service_.core;
+  os::log_info("shutting down");
+  service_.mode = Mode::kClosing;
+  service_.assembling_since = 0;
+  shutdown_ = Shutdown::kLeaders;
+  std::vector<JobId> attached;
+  for (const auto& [id, job] : core.jobs()) {
+    if (job.cluster->attached) attached.push_back(id);
+  }
+  for (const JobId id : attached) core.remove(id, "the pool was shut down", current_time());
+  for (const auto& [id, run] : core.runs()) core.evict(id, "the pool was shut down", current_time());
+  deadline_.start(kShutdownPatience, [this] {
+    for (const auto& [id, run] : service_.core.runs()) service_.core.actions.stops.push_back({id, "", true});
+    service_.wake();
+  });
+  service_.wake();
+}
+
+void Scheduler::continue_shutdown() {
+  if (shutdown_ == Shutdown::kLeaders && !leaders_.any_running()) {
+    shutdown_ = Shutdown::kNodes;
+    hosts_not_told_ = nodes_.dismiss_all();
+    deadline_.start(kShutdownPatience, service_.wake);
+  }
+  if (shutdown_ != Shutdown::kNodes || (nodes_.any_connected() && deadline_.running())) return;
+  shutdown_ = Shutdown::kLogs;
+  for (const HostId id : service_.core.hosts().by_name()) {
+    if (service_.core.hosts()[id].up) hosts_not_told_.push_back(service_.core.hosts()[id].name());
+  }
+  leaders_.logs().when_all_written([this] {
+    control_.say_goodbye(hosts_not_told_);
+    service_.loop.stop();
+  });
+}
+
+}  // namespace muster::scheduler
