@@ -33,3 +33,17 @@ function(muster_add_subfolders)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
+
+# The messages of this folder's NAME.proto, as a library. The other arguments are the libraries of its imports.
+function(muster_messages name)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb)
+  add_custom_command(
+    OUTPUT ${generated}.cc ${generated}.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
+    DEPENDS ${name}.proto)
+  add_library(muster_${name}_messages STATIC ${generated}.cc)
+  target_compile_options(muster_${name}_messages PRIVATE -w)
+  target_include_directories(muster_${name}_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+  target_link_libraries(muster_${name}_messages PUBLIC protobuf::libprotobuf-lite ${ARGN})
+endfunction()

@@ -76,6 +76,15 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
   return joined;
 }
 
+std::string replace_all(std::string_view text, std::string_view old_part, std::string_view new_part) {
+  std::string replaced;
+  for (size_t found = 0; (found = text.find(old_part)) != std::string_view::npos;) {
+    replaced.append(text.substr(0, found)).append(new_part);
+    text.remove_prefix(found + old_part.size());
+  }
+  return replaced.append(text);
+}
+
 std::optional<int64_t> parse_integer(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

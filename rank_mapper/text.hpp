@@ -22,6 +22,8 @@ std::vector<std::string_view> words(std::string_view text, std::string_view sepa
 
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
+std::string replace_all(std::string_view text, std::string_view old_part, std::string_view new_part);
+
 /// The whole of `text` as a decimal number.
 std::optional<int64_t> parse_integer(std::string_view text);
 

@@ -56,7 +56,8 @@ rank_mapper::Topology usable_cpus(hwloc_topology_t topology) {
 }  // namespace
 
 Hardware::Hardware()
-    : has_fabric_(any_exists({"/sys/class/infiniband/*", "/sys/class/cxi/*", "/sys/class/gni/*", "/dev/hfi1*"})),
+    : has_fabric_(
+          any_exists({"/sys/class/infiniband/*", "/sys/class/cxi/*", "/sys/class/gni/*", "/dev/hfi1*", "/dev/xpmem"})),
       has_gpu_(any_exists({"/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/sys/class/accel/*", "/sys/module/xe"})),
       hwloc_(load_topology(has_fabric_ || has_gpu_), hwloc_topology_destroy),
       cpus_(usable_cpus(hwloc_.get())) {}

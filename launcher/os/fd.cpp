@@ -85,12 +85,15 @@ std::string read_file_or_empty(const std::string& path) {
   }
 }
 
-void write_file(const std::string& path, std::string_view bytes, int mode) {
-  const Fd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+static void put_in_file(const std::string& path, std::string_view bytes, int flags, int mode) {
+  const Fd file = open_file(path, O_WRONLY | O_CREAT | flags, mode);
   if (const int error = write_all(file.get(), bytes)) {
     throw Failure(fmt::format("cannot write {}: {}", path, error_text(error)));
   }
 }
+
+void write_file(const std::string& path, std::string_view bytes, int mode) { put_in_file(path, bytes, O_TRUNC, mode); }
+void append_to_file(const std::string& path, std::string_view bytes) { put_in_file(path, bytes, O_APPEND, 0666); }
 
 void fill_standard_descriptors() {
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {

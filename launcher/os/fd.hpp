@@ -54,6 +54,9 @@ std::string read_file_or_empty(const std::string& path);
 
 void write_file(const std::string& path, std::string_view bytes, int mode = 0600);
 
+/// With one write, so that several processes can share the file.
+void append_to_file(const std::string& path, std::string_view bytes);
+
 /// Opens /dev/null on whichever of descriptors 0 to 2 is closed, so that no socket is ever taken for one.
 void fill_standard_descriptors();
 

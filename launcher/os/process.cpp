@@ -159,6 +159,22 @@ int exit_code_from_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? exit_code::kSignalBase + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+std::optional<int> parse_signal(std::string_view text) {
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    const char* const bare = sigabbrev_np(number);
+    if (bare == nullptr) continue;
+    for (const std::string& spelling : {std::string("SIG") + bare, std::string(bare), std::to_string(number)}) {
+      if (equal_ignoring_case(text, spelling)) return number;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_ignored(int signal) {
+  struct sigaction present {};
+  return ::sigaction(signal, nullptr, &present) == 0 && present.sa_handler == SIG_IGN;
+}
+
 std::string describe_signal(int signal) {
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? fmt::format("SIG{} ({})", name, sigdescr_np(signal)) : fmt::format("signal {}", signal);

@@ -48,6 +48,11 @@ int wait_for(pid_t child);
 /// As a shell gives it: the exit code, or 128 + the signal.
 int exit_code_from_status(int wait_status);
 
+/// From "SIGINT", "int" or "2".
+std::optional<int> parse_signal(std::string_view text);
+
+bool is_ignored(int signal);
+
 /// "SIGSEGV (Segmentation fault)".
 std::string describe_signal(int signal);
 

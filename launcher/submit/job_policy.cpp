@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "launcher/classad/node.hpp"
+#include "launcher/os/process.hpp"
 #include "launcher/submit/job_draft.hpp"
 #include "launcher/submit/script.hpp"
 #include "rank_mapper/text.hpp"
@@ -22,14 +23,8 @@ constexpr int kSubmittedOnHold = 15;
 constexpr int kDefaultRetries = 2;
 
 std::string signal_name(const Setting& setting) {
-  for (int number = 1; number < SIGRTMIN; ++number) {
-    const char* const bare = sigabbrev_np(number);
-    if (bare == nullptr) continue;
-    std::string name = std::string("SIG") + bare;
-    for (const std::string& spelling : {name, std::string(bare), std::to_string(number)}) {
-      if (equal_ignoring_case(setting.value, spelling)) return name;
-    }
-  }
+  if (const std::optional<int> number = os::parse_signal(setting.value))
+    return std::string("SIG") + sigabbrev_np(*number);
   setting.reject("a signal such as SIGINT or 2");
 }
 
