@@ -1,0 +1,248 @@
+#include "launcher/agent/agent.hpp"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "launcher/agent/other_launchers.hpp"
+#include "launcher/agent/process_tree.hpp"
+#include "launcher/os/machine.hpp"
+
+namespace muster::agent {
+namespace {
+
+constexpr std::chrono::milliseconds kLingerTick{100};
+constexpr int kLingerTicks = 5;
+
+/// With no leader to ask. It is short because a scheduler may give the CPUs to another job once the lease is over.
+wire::End own_end_order() {
+  wire::End order;
+  order.set_signal(SIGTERM);
+  order.set_grace_ms(1000);
+  return order;
+}
+
+rank_mapper::Topology cpus_of(const hardware::Hardware& hardware, const wire::AgentOrder& order) {
+  if (order.cpus().empty()) return hardware.cpus();
+  return rank_mapper::restrict_to(hardware.cpus(), {order.cpus().begin(), order.cpus().end()});
+}
+
+wire::Usage usage_of_children() {
+  rusage used{};
+  ::getrusage(RUSAGE_CHILDREN, &used);
+  const auto microseconds = [](const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; };
+  wire::Usage usage;
+  usage.set_user_cpu_us(microseconds(used.ru_utime));
+  usage.set_system_cpu_us(microseconds(used.ru_stime));
+  usage.set_peak_memory_kb(used.ru_maxrss);
+  return usage;
+}
+
+}  // namespace
+
+Agent::Agent(os::EventLoop& loop, const Session& session, const hardware::Hardware& hardware, MpiHost& mpi,
+             const wire::AgentOrder& order, std::unique_ptr<wire::Link> leader)
+    : loop_(loop),
+      hardware_(hardware),
+      mpi_(mpi),
+      leader_(std::move(leader)),
+      cpus_(cpus_of(hardware, order)),
+      context_{session, order, rank_mapper::cpu_ids(cpus_)},
+      signals_(loop, {SIGCHLD, SIGTERM},
+               [this](int signal) {
+                 if (signal == SIGTERM) return fail("its agent was told to stop, or its keeper was killed");
+                 if (ranks_) ranks_->reap();
+                 advance_ending();
+               }),
+      end_timer_(loop) {
+  mpi_.attach(*leader_);
+  leader_->receive<wire::ToAgent>([this](wire::ToAgent& message) { take(message); },
+                                  [this](const std::string&) {
+                                    leader_lost_ = true;
+                                    if (phase_ == Phase::kCleared) return loop_.stop();
+                                    end(own_end_order());
+                                  });
+}
+
+void Agent::run() {
+  try {
+    say_hello();
+    if (context_.order.mpi()) mpi_.server();  // While the leader waits for the other hosts.
+    return loop_.run();
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+  loop_.run();
+}
+
+void Agent::say_hello() {
+  wire::ToLeader message;
+  wire::Hello& hello = *message.mutable_hello();
+  hello.set_index(context_.order.index());
+  hello.set_identity(os::host_identity());
+  hello.set_machine(os::boot_id());
+  hello.set_node_name(mpi_.node_name());
+  for (const rank_mapper::Cpu& cpu : cpus_) {
+    wire::Hello::Cpu& added = *hello.add_cpus();
+    added.set_id(cpu.id);
+    added.set_core(cpu.core);
+    added.set_cache(cpu.cache);
+    added.set_numa(cpu.numa);
+    added.set_socket(cpu.socket);
+  }
+  *hello.mutable_gpus() = context_.order.gpus();
+  hello.set_cpus_shared(context_.order.cpus_shared());
+  hello.set_has_fabric(hardware_.has_fabric());
+  hello.set_has_gpu(hardware_.has_gpu());
+  for (const os::Interface& interface : os::network_interfaces()) {
+    wire::Hello::Interface& added = *hello.add_interfaces();
+    added.set_name(interface.name);
+    added.set_address(interface.address);
+    added.set_network(interface.network);
+  }
+  if (context_.order.mpi()) hello.set_probe_port(prober_.emplace(loop_, mpi_.node_name()).port());
+  leader_->send(message);
+}
+
+void Agent::take(wire::ToAgent& message) {
+  if (message.has_end()) {
+    wire::ToLeader reply;
+    reply.set_ending(true);
+    leader_->send(reply);
+    end(message.end());
+  } else if (message.has_output_credit() && ranks_) {
+    ranks_->output_credit().add(message.output_credit());
+  } else if (phase_ != Phase::kRunning) {
+    return;
+  } else if (message.has_probe() && prober_) {
+    prober_->probe(message.probe(), [this](const wire::Probed& probed) {
+      wire::ToLeader reply;
+      *reply.mutable_probed() = probed;
+      leader_->send(reply);
+    });
+  } else if (message.has_job()) {
+    take_job(std::move(*message.mutable_job()));
+  } else if (ranks_) {
+    take_running_order(message);
+  }
+}
+
+void Agent::take_job(wire::Job job) {
+  prober_.reset();
+  context_.job = std::move(job);
+  const auto& node_names = context_.job.node_names();
+  if (context_.order.mpi()) mpi_.server().set_job(context_.job.tag(), {node_names.begin(), node_names.end()});
+  ::umask(context_.job.umask());
+  write_host_files(context_.session, context_.job);
+  ranks_.emplace(loop_, *leader_, mpi_, context_, [this] { advance_ending(); });
+  guests_.emplace(loop_, *leader_, context_, cpus_, [this] { advance_ending(); });
+}
+
+void Agent::take_launch(const wire::Launch& launch) {
+  if (context_.order.mpi()) mpi_.add_world(launch);
+  if (!launch.ranks().empty() && !launch.ranks(0).job_ad().empty()) {
+    guests_->set_scratch(context_.session.make_scratch(launch.ranks(0).node()));
+  }
+  wire::ToLeader reply;
+  *reply.mutable_started() = ranks_->start(launch);
+  leader_->send(reply);
+}
+
+void Agent::take_running_order(wire::ToAgent& message) {
+  switch (message.kind_case()) {
+    case wire::ToAgent::kLaunch:
+      return take_launch(message.launch());
+    case wire::ToAgent::kInput:
+      return ranks_->add_input(message.input());
+    case wire::ToAgent::kQuestion:
+      return mpi_.take_question(message.question());
+    case wire::ToAgent::kAnswer:
+      return mpi_.take_answer(message.answer());
+    case wire::ToAgent::kCall:
+      return guests_->reply(message.call());
+    case wire::ToAgent::kStartGuest:
+      return guests_->start(*message.mutable_start_guest());
+    case wire::ToAgent::kSignal:
+      return forward_signal(message.signal());
+    case wire::ToAgent::kWatchActivity:
+      activity_.emplace(loop_, ranks_->first_world(), [this](int rank, int seconds) {
+        send_event(*leader_, pmix_server::process_of(0, rank), wire::RankEvent::IDLE, seconds);
+      });
+      return;
+    default:
+      return;
+  }
+}
+
+void Agent::forward_signal(int signal) {
+  if (signal != SIGSTOP && signal != SIGCONT) return ranks_->forward_signal(signal);
+  for (const ProcessState& process : descendants()) ::kill(process.pid, signal);
+}
+
+void Agent::fail(const std::string& why) {
+  wire::ToLeader message;
+  message.set_failure(why);
+  leader_->send(message);
+  end(own_end_order());
+}
+
+/// A later order can hasten the end, and never delays it.
+void Agent::end(const wire::End& order) {
+  if (phase_ == Phase::kCleared || (phase_ == Phase::kGrace && order.grace_ms() >= end_order_.grace_ms())) return;
+  end_order_ = order;
+  activity_.reset();
+  if (!ranks_) return clear();
+  if (order.orderly() && !ranks_->output_ended()) {
+    phase_ = Phase::kLingering;
+    return linger(kLingerTicks);
+  }
+  start_grace();
+}
+
+/// Time in which a slow reader holds the output back does not count.
+void Agent::linger(int ticks_left) {
+  if (ticks_left == 0) return start_grace();
+  end_timer_.start(kLingerTick,
+                   [this, ticks_left] { linger(ranks_->output_credit().ran_out() ? ticks_left : ticks_left - 1); });
+}
+
+void Agent::start_grace() {
+  ranks_->reap();
+  if (std::exchange(phase_, Phase::kGrace) != Phase::kGrace) ranks_->signal_to_end(end_order_.signal());
+  end_timer_.start(std::chrono::milliseconds(end_order_.grace_ms()), [this] { clear(); });
+  advance_ending();
+}
+
+void Agent::advance_ending() {
+  if (phase_ == Phase::kLingering && ranks_->output_ended()) {
+    end_timer_.start({}, [this] { start_grace(); });
+  } else if (phase_ == Phase::kGrace && guests_->empty()) {
+    const std::vector<ProcessState> left = descendants();
+    if (std::none_of(left.begin(), left.end(),
+                     [&](const ProcessState& one) { return ranks_->owns_session(one.session); })) {
+      // Queued behind the reports of the ranks' ends.
+      end_timer_.start({}, [this] { clear(); });
+    }
+  }
+}
+
+void Agent::clear() {
+  phase_ = Phase::kCleared;
+  if (!kill_descendants()) {
+    wire::ToLeader message;
+    message.set_failure("some of the job's processes cannot be killed; they may be stuck in a file system or a driver");
+    leader_->send(message);
+  }
+  if (ranks_) ranks_->drain_output();
+  context_.session.remove();
+  if (!end_order_.orderly()) remove_abandoned_segments();
+  if (leader_lost_) return loop_.stop();
+  wire::ToLeader message;
+  *message.mutable_done() = usage_of_children();
+  leader_->send(message);
+  // The leader closes first. Closing with its messages unread would reset the link, and could lose the last of ours.
+}
+
+}  // namespace muster::agent

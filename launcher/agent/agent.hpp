@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "launcher/agent/activity.hpp"
+#include "launcher/agent/guests.hpp"
+#include "launcher/agent/mpi_host.hpp"
+#include "launcher/agent/prober.hpp"
+#include "launcher/agent/ranks.hpp"
+
+namespace muster::agent {
+
+/// One job on one host, from the hello to the leader until nothing of it is left. job.proto has the protocol.
+class Agent {
+ public:
+  Agent(os::EventLoop& loop, const Session& session, const hardware::Hardware& hardware, MpiHost& mpi,
+        const wire::AgentOrder& order, std::unique_ptr<wire::Link> leader);
+
+  void run();
+
+ private:
+  enum class Phase {
+    kRunning,
+    kLingering,  ///< The ranks ended well, and a child of theirs may still be writing.
+    kGrace,      ///< They have been signalled.
+    kCleared,
+  };
+
+  void say_hello();
+  void take(wire::ToAgent& message);
+  void take_job(wire::Job job);
+  void take_launch(const wire::Launch& launch);
+  void take_running_order(wire::ToAgent& message);
+  void forward_signal(int signal);
+  void fail(const std::string& why);
+
+  void end(const wire::End& order);
+  void linger(int ticks_left);
+  void start_grace();
+  void advance_ending();
+  void clear();
+
+  os::EventLoop& loop_;
+  const hardware::Hardware& hardware_;
+  MpiHost& mpi_;
+  std::unique_ptr<wire::Link> leader_;
+  rank_mapper::Topology cpus_;
+  JobContext context_;
+  os::Signals signals_;
+  std::optional<Prober> prober_;
+  std::optional<Ranks> ranks_;
+  std::optional<Guests> guests_;
+  std::optional<ActivityWatch> activity_;
+
+  Phase phase_ = Phase::kRunning;
+  wire::End end_order_;
+  os::Timer end_timer_;
+  bool leader_lost_ = false;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,75 @@
+#include "launcher/agent/guests.hpp"
+
+#include "launcher/agent/other_launchers.hpp"
+
+namespace muster::agent {
+
+Guests::Guests(os::EventLoop& loop, wire::Link& leader, const JobContext& context, rank_mapper::Topology cpus,
+               os::Callback on_end)
+    : loop_(loop),
+      leader_(leader),
+      context_(context),
+      cores_(std::move(cpus)),
+      on_end_(std::move(on_end)),
+      scratch_(context.session.outer_scratch),
+      acceptor_(loop, os::listen_unix(call_socket(context.session)),
+                [this](os::Fd connection) { accept(std::move(connection)); }) {}
+
+void Guests::accept(os::Fd connection) {
+  const uint64_t caller = next_caller_++;
+  const auto relay = [this, caller](wire::ToBroker* request) {
+    wire::ToLeader message;
+    message.mutable_call()->set_caller(caller);
+    if (request != nullptr) *message.mutable_call()->mutable_request() = std::move(*request);
+    leader_.send(message);
+  };
+  wire::Link& link = callers_.try_emplace(caller, loop_, std::move(connection)).first->second;
+  link.receive<wire::ToBroker>([relay](wire::ToBroker& request) { relay(&request); },
+                               [this, caller, relay](const std::string&) {
+                                 relay(nullptr);
+                                 callers_.erase(caller);
+                               });
+}
+
+void Guests::reply(const wire::CallMessage& message) {
+  if (const auto found = callers_.find(message.caller()); found != callers_.end()) found->second.send(message.reply());
+}
+
+void Guests::start(wire::StartGuest& request) {
+  const uint64_t call = request.call();
+  Guest& guest = agents_[call];
+  if (request.cpu_count() > 0) guest.taken = cores_.take(request.cpu_count());
+  const rank_mapper::CpuList& cpus = guest.taken.empty() ? context_.cpus : guest.taken;
+  wire::ToNewAgent message;
+  wire::AgentOrder& order = *message.mutable_order() = std::move(*request.mutable_order());
+  order.mutable_cpus()->Assign(cpus.begin(), cpus.end());
+  *order.mutable_gpus() = context_.order.gpus();
+  order.set_cpus_shared(context_.order.cpus_shared());
+  try {
+    auto [ours, theirs] = os::make_socket_pair();
+    os::spawn(
+        {.arguments = {os::installed_path("libexec/muster/muster-agent"), "guest", context_.session.folder, scratch_},
+         .environment = os::Environment(),
+         .descriptors = {theirs.get(), -1, -1},
+         .cpus = context_.cpus});
+    guest.link = std::make_unique<wire::Link>(loop_, std::move(ours));
+  } catch (const std::exception& error) {
+    guest.failure = error.what();
+    return ended(call);
+  }
+  guest.link->send(message);
+  guest.link->receive<wire::FromNewAgent>([&guest](wire::FromNewAgent& report) { guest.failure = report.failure(); },
+                                          [this, call](const std::string&) { ended(call); });
+}
+
+void Guests::ended(uint64_t call) {
+  const Guest guest = std::move(agents_.extract(call).mapped());
+  cores_.give_back(guest.taken);
+  wire::ToLeader message;
+  message.mutable_guest_ended()->set_call(call);
+  message.mutable_guest_ended()->set_failure(guest.failure);
+  leader_.send(message);
+  on_end_();
+}
+
+}  // namespace muster::agent

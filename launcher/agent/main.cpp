@@ -1,0 +1,126 @@
+// muster-agent spares              a node daemon's fork server
+// muster-agent link                the order comes over a link on standard input
+// muster-agent guest DIR SCRATCH   the same, inside another job whose folders those are
+// muster-agent ssh                 standard input holds the order alone
+#include <unistd.h>
+
+#include <csignal>
+
+#include "launcher/agent/agent.hpp"
+#include "launcher/agent/keeper.hpp"
+#include "launcher/os/failure.hpp"
+#include "launcher/os/fork_server.hpp"
+#include "launcher/wire/secure_link.hpp"
+
+namespace muster::agent {
+namespace {
+
+using LinkPointer = std::unique_ptr<wire::Link>;
+
+/// Nothing if the starter goes away first.
+std::optional<wire::AgentOrder> wait_for_order(os::EventLoop& loop, wire::Link& starter, MpiHost& mpi) {
+  std::optional<wire::AgentOrder> order;
+  const os::Signals stop(loop, {SIGTERM}, [&](int) { loop.stop(); });
+  starter.receive<wire::ToNewAgent>(
+      [&](wire::ToNewAgent& message) {
+        if (message.has_order()) {
+          order = std::move(*message.mutable_order());
+          return loop.stop();
+        }
+        mpi.server();
+        wire::FromNewAgent reply;
+        reply.set_prepared(true);
+        starter.send(reply);
+      },
+      [&](const std::string&) { loop.stop(); });
+  loop.run();
+  // A job outlives the daemon that started it.
+  starter.receive<wire::ToNewAgent>([](wire::ToNewAgent&) {}, [](const std::string&) {});
+  return order;
+}
+
+LinkPointer call_leader(os::EventLoop& loop, const wire::Contact& leader) {
+  LinkPointer link;
+  const os::Signals stop(loop, {SIGTERM}, [](int) { throw Failure("its agent was told to stop"); });
+  const wire::SecureConnector connector(
+      loop, {leader.addresses().begin(), leader.addresses().end()}, leader.port(), leader.key(),
+      [&](LinkPointer made) {
+        link = std::move(made);
+        loop.stop();
+      },
+      [](const std::string& why) {
+        throw Failure("it cannot call the launching host back (" + why + "); allow TCP between them in the firewall");
+      });
+  loop.run();
+  return link;
+}
+
+/// The process ends inside the job, because libpmix's threads may still post to its objects.
+[[noreturn]] void serve(os::EventLoop& loop, const Session& session, const hardware::Hardware& hardware, MpiHost& mpi,
+                        const wire::AgentOrder& order, LinkPointer leader) {
+  Agent agent(loop, session, hardware, mpi, order, std::move(leader));
+  agent.run();
+  ::_exit(0);
+}
+
+int serve_starter(const Session& session, const hardware::Hardware& hardware, os::Fd socket) {
+  return run_with_keeper(session, [&]() -> int {
+    os::EventLoop loop;
+    MpiHost mpi(loop, session, hardware);
+    auto starter = std::make_unique<wire::Link>(loop, std::move(socket));
+    wire::FromNewAgent report;
+    report.set_keeper_pid(::getppid());
+    starter->send(report);
+    std::optional<wire::AgentOrder> order;
+    LinkPointer leader;
+    try {
+      order = wait_for_order(loop, *starter, mpi);
+      if (order) leader = order->has_leader() ? call_leader(loop, order->leader()) : std::move(starter);
+    } catch (const std::exception& error) {
+      report.set_failure(error.what());
+      starter->send(report);
+    }
+    if (leader) serve(loop, session, hardware, mpi, *order, std::move(leader));
+    session.remove();
+    return 0;
+  });
+}
+
+int serve_ssh() {
+  wire::AgentOrder order;
+  if (!order.ParseFromString(os::read_all(STDIN_FILENO, "the agent's order", size_t{1} << 20)) || !order.has_leader()) {
+    throw Failure("its agent got no order; a login script there may be reading standard input");
+  }
+  if (order.protocol_version() != wire::kProtocolVersion)
+    throw Failure(wire::version_mismatch(order.protocol_version()));
+  const hardware::Hardware hardware;
+  const Session session = Session::create();
+  return run_with_keeper(session, [&]() -> int {
+    os::EventLoop loop;
+    MpiHost mpi(loop, session, hardware);
+    serve(loop, session, hardware, mpi, order, call_leader(loop, order.leader()));
+  });
+}
+
+int run(const std::vector<std::string>& arguments) {
+  const std::string mode = arguments.empty() ? "" : arguments[0];
+  if (mode == "ssh") return serve_ssh();
+  const hardware::Hardware hardware;
+  if (mode == "link") return serve_starter(Session::create(), hardware, os::Fd(STDIN_FILENO));
+  if (mode == "guest" && arguments.size() == 3) {
+    return serve_starter(Session::create(arguments[1], arguments[2]), hardware, os::Fd(STDIN_FILENO));
+  }
+  if (mode != "spares")
+    throw Failure("muster-agent is started by Muster itself; see muster --help", exit_code::kBadInput);
+  wire::prepare_tls();
+  os::serve_forks([&](os::Fd socket) { return serve_starter(Session::create(), hardware, std::move(socket)); });
+  return 0;
+}
+
+}  // namespace
+}  // namespace muster::agent
+
+int main(int argc, char** argv) {
+  // Without the libraries' exit handlers, which take a millisecond that the launcher would wait for.
+  ::_exit(muster::run_main([&] { return muster::agent::run({argv + 1, argv + argc}); }));
+}

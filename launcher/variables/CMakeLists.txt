@@ -1,0 +1,1 @@
+muster_library(variables PUBLIC muster_os)
