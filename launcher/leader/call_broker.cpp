@@ -1,0 +1,195 @@
+#include "launcher/leader/call_broker.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "launcher/leader/worlds.hpp"
+#include "launcher/os/failure.hpp"
+
+namespace muster::leader {
+namespace {
+
+/// Long enough for calls that a script started together to have all arrived.
+constexpr std::chrono::seconds kMismatchPatience{2};
+
+wire::FromBroker refuse(const std::string& message) {
+  wire::FromBroker reply;
+  reply.mutable_refusal()->set_message(message);
+  reply.mutable_refusal()->set_exit_code(exit_code::kCouldNotRun);
+  return reply;
+}
+
+}  // namespace
+
+CallBroker::CallBroker(os::EventLoop& loop, const Hosts& hosts, const Monitor& monitor, std::string job_name,
+                       Callbacks callbacks)
+    : hosts_(hosts),
+      monitor_(monitor),
+      job_name_(std::move(job_name)),
+      callbacks_(std::move(callbacks)),
+      matcher_(monitor.ranks(0).size()),
+      mismatch_timer_(loop) {
+  for (const Host& host : hosts) free_cpus_.push_back(host.slots());
+}
+
+void CallBroker::take(size_t host, const wire::CallMessage& message) {
+  const wire::ToBroker& request = message.request();
+  if (request.has_list_hosts()) return offer(host, message);
+  if (request.has_fail_job()) return callbacks_.fail(request.fail_job());
+  if (request.has_reserve()) {
+    reserve(host, message);
+  } else if (const auto known = by_caller_.extract({host, message.caller()})) {
+    const CallId id = known.mapped();
+    matcher_.finish(id, request.has_result() ? request.result().exit_code() : exit_code::kCouldNotRun);
+    calls_.at(id).caller_gone = true;
+    forget_if_over(id);
+  }
+  advance();
+}
+
+void CallBroker::take(size_t host, const wire::GuestEnded& ended) {
+  Call& call = calls_.at(ended.call());
+  const auto share =
+      std::find_if(call.shares.begin(), call.shares.end(), [&](const Share& one) { return one.host == host; });
+  free_cpus_[host] += share->cpus;
+  wire::FromBroker notice;
+  notice.mutable_agent_failure()->set_index(share - call.shares.begin());
+  notice.mutable_agent_failure()->set_message(ended.failure().empty() ? "its agent ended" : ended.failure());
+  reply(ended.call(), std::move(notice));
+  --call.live_guests;
+  forget_if_over(ended.call());
+  advance();
+}
+
+void CallBroker::offer(size_t host, const wire::CallMessage& message) {
+  wire::FromBroker answer;
+  wire::Offer& offer = *answer.mutable_offer();
+  offer.set_one_machine(share_one_network(hosts_));
+  const auto add = [&](std::optional<size_t> index) {
+    wire::HostCpus& entry = *offer.add_hosts();
+    if (!index) return;
+    entry.set_name(hosts_[*index].facts.name);
+    entry.set_cpus(hosts_[*index].slots());
+  };
+  const auto& names = message.request().list_hosts().names();
+  for (const std::string& name : names) add(find_host(hosts_, name, host));
+  for (size_t index = 0; names.empty() && index < hosts_.size(); ++index) add(index);
+  reply(host, message.caller(), std::move(answer));
+}
+
+void CallBroker::reserve(size_t host, const wire::CallMessage& message) {
+  Call call{host, message.caller(), message.request().reserve()};
+  const wire::Call& made = message.request().reserve().call();
+  for (const wire::HostCpus& wanted : call.request.hosts()) {
+    const std::optional<size_t> index = find_host(hosts_, wanted.name(), host);
+    if (!index)
+      return reply(host, call.caller, refuse(fmt::format("{} is not one of this job's hosts", wanted.name())));
+    call.shares.push_back({*index, made.exec() ? 0 : std::min(wanted.cpus(), hosts_[*index].slots())});
+  }
+  const CallId id = next_call_++;
+  const bool follows = !made.exec() && made.rank() > 0 && made.rank() < static_cast<int>(monitor_.ranks(0).size());
+  if (follows) matcher_.follow({id, made.rank(), made.signature()});
+  if (!follows && !made.exec()) matcher_.lead(id, made.signature());
+  call.waiting = !follows;
+  by_caller_[{host, call.caller}] = id;
+  calls_.emplace(id, std::move(call));
+}
+
+void CallBroker::advance() {
+  const std::vector<CallMatcher::Release> releases = matcher_.take_releases();
+  for (const auto& [follower, code] : releases) {
+    wire::FromBroker shared;
+    shared.set_shared_exit_code(code);
+    reply(follower, std::move(shared));
+  }
+  // They were idle only because they waited for us.
+  if (!releases.empty() && watching_) callbacks_.watch_activity();
+  fail_on_lasting_mismatch();
+  if (monitor_.ranks(0)[0].ended && !matcher_.mismatch()) {
+    for (const CallMatcher::Follower& follower : matcher_.take_unmatched()) {
+      reply(follower.call, refuse(fmt::format("node {} called mpirun, and node 0 ended without doing so; the call that "
+                                              "launches a job's world is node 0's",
+                                              follower.rank)));
+    }
+  }
+  for (auto& [id, call] : calls_) {
+    if (call.waiting && !call.caller_gone) try_to_grant(id, call);
+  }
+}
+
+void CallBroker::fail_on_lasting_mismatch() {
+  if (!matcher_.mismatch()) return mismatch_timer_.cancel();
+  if (mismatch_timer_.running()) return;
+  mismatch_timer_.start(kMismatchPatience, [this] {
+    const CallMatcher::Mismatch found = *matcher_.mismatch();
+    callbacks_.fail(
+        fmt::format("the nodes called mpirun in different ways, and a job has one world at a time; make the calls "
+                    "equal, or call it "
+                    "on node 0 alone\n  node 0: {}\n  node {}: {}",
+                    found.leading_signature, found.follower.rank, found.follower.signature));
+  });
+}
+
+void CallBroker::try_to_grant(CallId id, Call& call) {
+  if (!call.request.call().exec() && !matcher_.may_launch(id, monitor_.ranks(0))) {
+    if (!std::exchange(watching_, true)) callbacks_.watch_activity();
+    return;
+  }
+  if (!fit(call)) return;
+  call.waiting = false;
+  wire::FromBroker answer;
+  answer.mutable_grant()->set_job(job_name_);
+  for (const Share& share : call.shares) {
+    wire::ToAgent message;
+    wire::StartGuest& start = *message.mutable_start_guest();
+    start.set_call(id);
+    start.set_cpu_count(share.cpus);
+    *start.mutable_order()->mutable_leader() = call.request.leader();
+    start.mutable_order()->set_index(call.live_guests);
+    start.mutable_order()->set_mpi(!call.request.call().exec());
+    hosts_[share.host].send(message);
+    free_cpus_[share.host] -= share.cpus;
+    answer.mutable_grant()->add_hosts()->set_name(hosts_[share.host].facts.name);
+    wire::Slot& slot = *answer.mutable_grant()->add_slots();
+    slot.set_host(call.live_guests++);
+    slot.set_cpus(call.request.call().exec() ? hosts_[share.host].slots() : share.cpus);
+  }
+  reply(id, std::move(answer));
+}
+
+/// Moves a movable call's shares to hosts that have room, if its own have not.
+bool CallBroker::fit(Call& call) const {
+  const auto fits = [this](const Share& share) { return share.cpus <= free_cpus_[share.host]; };
+  if (std::all_of(call.shares.begin(), call.shares.end(), fits)) return true;
+  if (!call.request.call().movable()) return false;
+  std::vector<Share> moved;
+  std::vector<bool> used(hosts_.size());
+  for (Share share : call.shares) {
+    if (share.cpus == 0) continue;
+    for (share.host = 0; share.host < hosts_.size() && (used[share.host] || !fits(share));) ++share.host;
+    if (share.host == hosts_.size()) return false;
+    used[share.host] = true;
+    moved.push_back(share);
+  }
+  call.shares = std::move(moved);
+  return true;
+}
+
+void CallBroker::forget_if_over(CallId id) {
+  if (const Call& call = calls_.at(id); call.caller_gone && call.live_guests == 0) calls_.erase(id);
+}
+
+void CallBroker::reply(size_t host, uint64_t caller, wire::FromBroker reply) const {
+  wire::ToAgent message;
+  message.mutable_call()->set_caller(caller);
+  *message.mutable_call()->mutable_reply() = std::move(reply);
+  hosts_[host].send(message);
+}
+
+void CallBroker::reply(CallId id, wire::FromBroker reply) const {
+  if (const auto call = calls_.find(id); call != calls_.end())
+    this->reply(call->second.host, call->second.caller, std::move(reply));
+}
+
+}  // namespace muster::leader

@@ -1,0 +1,255 @@
+#include "launcher/leader/leader.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include <fmt/core.h>
+
+#include "launcher/os/failure.hpp"
+#include "launcher/os/process.hpp"
+
+namespace muster::leader {
+namespace {
+
+using std::chrono::seconds;
+
+/// How long a silent host or a stuck reader is waited for, in a hurry.
+constexpr seconds kHurriedWait{2};
+/// Beyond the grace time. An agent gives up on unkillable processes after 10 s.
+constexpr seconds kLongestClearing{15};
+
+std::vector<int> signals_to_handle() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::vector<int> signals = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+  if (!os::is_ignored(SIGHUP)) signals.push_back(SIGHUP);  // As nohup asks.
+  return signals;
+}
+
+void add_usage(const wire::Usage& host, wire::Usage& total) {
+  total.set_user_cpu_us(total.user_cpu_us() + host.user_cpu_us());
+  total.set_system_cpu_us(total.system_cpu_us() + host.system_cpu_us());
+  total.set_peak_memory_kb(std::max(total.peak_memory_kb(), host.peak_memory_kb()));
+}
+
+}  // namespace
+
+Leader::Leader(os::EventLoop& loop, std::vector<rank_mapper::MapHost> hosts, Settings settings)
+    : loop_(loop),
+      settings_(std::move(settings)),
+      signals_(loop, signals_to_handle(), [this](int signal) { take_signal(signal); }),
+      outputs_(loop, [this](const std::string& destination, int error) { take_output_error(destination, error); }),
+      time_limit_(loop),
+      answer_deadline_(loop),
+      end_deadline_(loop),
+      flush_deadline_(loop) {
+  constexpr size_t kOwnDescriptors = 1024;
+  os::allow_open_files(4 * hosts.size() + kOwnDescriptors);
+  gathering_.emplace(loop, std::move(hosts), settings_.interface,
+                     Gathering::Callbacks{
+                         [this](Hosts ready) { take_hosts(std::move(ready)); },
+                         [this](const std::string& why) { abandon(wire::Result::LOST, exit_code::kCouldNotRun, why); },
+                         [this](const std::string& text) { notice(text); }});
+}
+
+void Leader::adopt(std::unique_ptr<wire::Link> link) {
+  if (phase_ == Phase::kGathering) gathering_->adopt(std::move(link));
+}
+
+void Leader::agent_ended(size_t index, const std::string& why) {
+  if (phase_ == Phase::kGathering) gathering_->agent_ended(index, why);
+}
+
+void Leader::stop(const std::string& reason) {
+  abandon(wire::Result::STOPPED, exit_code::kCouldNotRun, reason);
+  hurry();
+}
+
+wire::Result Leader::run() {
+  loop_.run();
+  return result_;
+}
+
+void Leader::take_hosts(Hosts hosts) {
+  if (phase_ != Phase::kGathering) return;
+  phase_ = Phase::kRunning;
+  hosts_ = std::move(hosts);
+  agents_.assign(hosts_.size(), AgentPhase::kRunning);
+  linked_agents_ = hosts_.size();
+  std::vector<rank_mapper::MapHost> facts;
+  for (size_t host = 0; host < hosts_.size(); ++host) {
+    facts.push_back(hosts_[host].facts);
+    hosts_[host].link->receive<wire::ToLeader>([this, host](wire::ToLeader& message) { take(host, message); },
+                                               [this, host](const std::string& fault) { take_close(host, fault); });
+  }
+  step("agents ready");
+  try {
+    std::optional<Plan> plan = settings_.make_plan(facts);
+    if (!plan) return end_everywhere({});
+    const RunningJob::Callbacks callbacks{
+        [this] { end_everywhere(settings_.grace); },
+        [this](const std::string& why) { abandon(wire::Result::ENDED, exit_code::kCouldNotRun, why); },
+        [this](const std::string& text) { notice(text); }, [this](const std::string& text) { step(text); }};
+    job_.emplace(loop_, hosts_, std::move(*plan), settings_, outputs_, callbacks).launch();
+  } catch (const std::exception& error) {
+    return abandon(wire::Result::HOLD, exit_code_of(error), error.what());
+  }
+  if (!settings_.time_limit) return;
+  time_limit_.start(*settings_.time_limit, [this] {
+    abandon(
+        wire::Result::ENDED, exit_code::kTimeLimit,
+        fmt::format("the job reached its time limit of {:g} s{}",
+                    std::chrono::duration<double>(*settings_.time_limit).count(), job_->monitor().describe_standing()));
+    hurry();
+  });
+}
+
+void Leader::take(size_t host, wire::ToLeader& message) {
+  if (message.has_failure()) {
+    const std::string text = hosts_[host].facts.name + ": " + message.failure();
+    if (phase_ != Phase::kRunning) return notice(text);
+    abandon(wire::Result::LOST, exit_code::kCouldNotRun, text);
+  } else if (message.has_ending()) {
+    agents_[host] = std::max(agents_[host], AgentPhase::kEnding);
+  } else if (message.has_done()) {
+    agents_[host] = AgentPhase::kDone;
+    add_usage(message.done(), *result_.mutable_usage());
+    ::shutdown(hosts_[host].link->socket(), SHUT_WR);
+  } else if (job_) {
+    job_->take(host, message);
+  }
+}
+
+void Leader::take_close(size_t host, const std::string& fault) {
+  hosts_[host].link.reset();
+  --linked_agents_;
+  // Even after its ranks have ended well, a host that is lost may take output with it.
+  if (agents_[host] != AgentPhase::kDone) {
+    abandon(wire::Result::LOST, exit_code::kCouldNotRun, describe_loss(hosts_[host].facts.name, fault));
+  }
+  if (linked_agents_ == 0) finish();
+}
+
+void Leader::take_signal(int signal) {
+  if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGCONT) return send_signal(signal);
+  if (signal == SIGTSTP) {
+    send_signal(SIGSTOP);
+    ::raise(SIGSTOP);
+    return;
+  }
+  abandon(wire::Result::STOPPED, exit_code::kSignalBase + signal,
+          "the job was ended by " + os::describe_signal(signal));
+  // A second Ctrl-C means now. Schedulers and `timeout` send SIGTERM twice without meaning that.
+  if (signal == SIGINT && std::exchange(interrupted_, true)) end_everywhere({});
+  hurry();
+}
+
+void Leader::take_output_error(const std::string& destination, int error) {
+  // Like any program whose reader has had enough, it ends without a word.
+  if (error == EPIPE) return abandon(wire::Result::ENDED, exit_code::kSignalBase + SIGPIPE, "");
+  abandon(wire::Result::HOLD, exit_code::kCouldNotRun,
+          fmt::format("cannot write to {}: {}", destination, error_text(error)));
+}
+
+void Leader::send_signal(int signal) {
+  wire::ToAgent message;
+  message.set_signal(signal);
+  send_to_all(hosts_, message);
+}
+
+void Leader::notice(const std::string& text) {
+  constexpr int kMostNotesKept = 20;
+  if (result_.notes_size() < kMostNotesKept) result_.add_notes(text);
+  tell(text);
+}
+
+void Leader::step(const std::string& text) {
+  const std::chrono::duration<double, std::milli> elapsed = os::Clock::now() - started_;
+  if (settings_.verbose) tell(fmt::format("{:7.1f} ms  {}", elapsed.count(), text));
+}
+
+void Leader::tell(const std::string& text) {
+  if (!settings_.messages || text.empty()) return;
+  try {
+    streams::Outputs::write(outputs_.open(*settings_.messages),
+                            {.writer = -1, .data = fmt::format("muster: {}\n", text)});
+  } catch (const Failure&) {
+    settings_.messages.reset();  // The result still carries it.
+  }
+}
+
+void Leader::abandon(wire::Result::Outcome outcome, int exit_code, const std::string& reason) {
+  if (abandoned_ || (job_ && job_->monitor().failure())) return;
+  abandoned_ = true;
+  result_.set_outcome(outcome);
+  result_.set_exit_code(exit_code);
+  result_.set_reason(reason);
+  if (phase_ >= Phase::kFlushing) return;
+  if (linked_agents_ > 0) return end_everywhere(settings_.grace);
+  // Agents that have no job yet end when their links close.
+  finish();
+}
+
+void Leader::end_everywhere(std::chrono::milliseconds grace) {
+  if (phase_ >= Phase::kFlushing) return;
+  if (std::exchange(phase_, Phase::kEnding) == Phase::kRunning) step("ending");
+  const bool orderly = !abandoned_ && (!job_ || !job_->monitor().failure());
+  wire::ToAgent message;
+  message.mutable_end()->set_signal(settings_.end_signal);
+  message.mutable_end()->set_grace_ms(grace.count());
+  message.mutable_end()->set_orderly(orderly);
+  send_to_all(hosts_, message);
+  // After an orderly end, a slow reader may rightly keep the agents for any time.
+  if (!orderly) end_deadline_.start(grace + kLongestClearing, [this] { drop_agents(AgentPhase::kEnding); });
+}
+
+void Leader::hurry() {
+  if (!answer_deadline_.running()) answer_deadline_.start(kHurriedWait, [this] { drop_agents(AgentPhase::kRunning); });
+  if (phase_ >= Phase::kFlushing && !flush_deadline_.running())
+    flush_deadline_.start(kHurriedWait / 2, [this] { report(); });
+  hurried_ = true;
+}
+
+/// Gives up on the agents that have come no further than `stuck_in`.
+void Leader::drop_agents(AgentPhase stuck_in) {
+  for (size_t host = 0; host < hosts_.size(); ++host) {
+    if (!hosts_[host].link || agents_[host] > stuck_in) continue;
+    notice(
+        fmt::format("{} does not answer; it ends its own ranks once it finds the link gone", hosts_[host].facts.name));
+    take_close(host, "no answer");
+  }
+  if (stuck_in != AgentPhase::kEnding) return;
+  for (size_t host = 0; host < hosts_.size(); ++host) {
+    if (hosts_[host].link) take_close(host, "");
+  }
+}
+
+void Leader::finish() {
+  if (phase_ >= Phase::kFlushing) return;
+  phase_ = Phase::kFlushing;
+  end_deadline_.cancel();
+  step("nothing left on any host");
+  if (!abandoned_ && job_ && job_->monitor().failure()) {
+    result_.set_exit_code(job_->monitor().failure()->exit_code);
+    result_.set_signal(job_->monitor().failure()->signal);
+    if (!settings_.quiet || job_->monitor().failure()->kind == RankFailure::Kind::kNotStarted) {
+      result_.set_reason(job_->failure_report());
+    }
+  } else if (!abandoned_ && job_) {
+    job_->warn_of_separate_worlds();
+  }
+  // The last of the output can still fail, so the report comes after it.
+  outputs_.flush([this] { report(); });
+  if (hurried_) hurry();
+}
+
+void Leader::report() {
+  if (std::exchange(phase_, Phase::kReporting) == Phase::kReporting) return loop_.stop();
+  tell(result_.reason());
+  outputs_.flush([this] { loop_.stop(); });
+  if (hurried_) hurry();
+}
+
+}  // namespace muster::leader

@@ -1,0 +1,1 @@
+muster_library(streams PUBLIC muster_os PRIVATE Threads::Threads)
