@@ -13,7 +13,9 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(rank_mapper)
+add_subdirectory(pmix_server)
 add_subdirectory(launcher)
+add_subdirectory(scripts)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -352,3 +352,24 @@ def test_slow_name_lookup_delays_no_other_host(site):
 
 def test_host_name_is_never_an_option(site):
     assert "cannot reach" in site.refusal(f"-oProxyCommand=touch {site.hosts.work}/ran")
+
+
+def test_muster_run_over_both_carriers_at_once(cluster, driver, mpi_program):
+    site = Site(cluster(2), driver)
+    site.write("config", "Host inner\n  HostName node2\n  ProxyJump node1\n")
+    site.hosts["node2"].set_shell("alice", need_program("tcsh"))
+    site.hosts.alice.write(site.hosts.alice.home / ".cshrc", "echo Welcome\n")
+    result = site.hosts.head.run(["muster", "run", "-H", "node1,inner", mpi_program("mpihello")])
+    assert sorted(result.lines) == [f"Hello world from processor node{rank + 1}, rank {rank} out of 2 processors"
+                                    for rank in range(2)]
+    assert "-- inner" in site.calls.read_text() and "-- node1" not in site.calls.read_text()
+    site.hosts.assert_clean()
+
+
+def test_muster_run_gives_up_on_all_hosts_when_one_is_refused(cluster, driver):
+    site = Site(cluster(3), driver)
+    site.write("known_hosts", f"node2,node3 {site.hosts.host_key}\n")
+    site.write("config", "Host node3\n  ProxyJump node2\n")
+    result = site.hosts.head.run("muster run -H node1,node2,node3 sleep 600", check=False)
+    assert (result.returncode, result.stderr) == (125, f"muster: cannot reach node1 over ssh: {UNKNOWN}\n")
+    site.hosts.assert_clean()

@@ -1,0 +1,2 @@
+muster_library(run PUBLIC muster_command_line muster_pool muster_starters muster_submit muster_variables)
+muster_program(muster-run libexec/muster muster_run)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "launcher/classad/ad.hpp"
+#include "launcher/submit/user_log.hpp"
+#include "launcher/wire/broker.pb.h"
+
+namespace muster::run {
+
+/// The user log's events from "execute" to "terminated", for one attempt of a job. A log that cannot be written does
+/// not stop the job; the result says so instead.
+class JobLog {
+ public:
+  JobLog(const classad::Ad& job, const wire::Grant& grant);
+
+  void started();
+  void ended(wire::Result& result);
+
+ private:
+  submit::user_log::Stamp stamp() const;
+  void append(const std::string& events);
+
+  const classad::Ad& job_;
+  const wire::Grant& grant_;
+  bool is_parallel_;
+  std::string failure_;
+};
+
+bool is_parallel(const classad::Ad& job);
+
+}  // namespace muster::run

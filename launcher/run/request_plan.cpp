@@ -1,0 +1,94 @@
+#include "launcher/run/request_plan.hpp"
+
+#include <fmt/core.h>
+
+#include "rank_mapper/input_error.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::run {
+namespace {
+
+std::vector<streams::Destination> destinations(streams::Destination shown, const std::string& label,
+                                               const std::string& file, bool show_too, int rank) {
+  const std::string number = std::to_string(rank);
+  shown.label = replace_all(label, "%r", number);
+  std::vector<streams::Destination> all;
+  if (!file.empty())
+    all.push_back({.path = replace_all(file, "%r", number), .label = shown.label, .make_folders = true});
+  if ((file.empty() || show_too) && (shown.descriptor >= 0 || !shown.path.empty())) all.push_back(std::move(shown));
+  return all;
+}
+
+/// Without a reservation the GPUs are those that the caller sees, or else CUDA's own numbers.
+std::string gpu_share(const wire::Launch::Rank& rank, int local_rank, const command_line::LaunchRequest& request) {
+  const auto inherited = request.environment.find("CUDA_VISIBLE_DEVICES");
+  const bool listed = rank.has_gpus() || inherited != request.environment.end();
+  const std::vector<std::string_view> ids = words(!listed           ? std::string_view()
+                                                  : rank.has_gpus() ? rank.gpus()
+                                                                    : inherited->second,
+                                                  ",");
+  std::vector<std::string> share;
+  for (int gpu = local_rank * *request.gpus_per_rank; std::ssize(share) < *request.gpus_per_rank; ++gpu) {
+    if (listed && gpu >= std::ssize(ids)) {
+      throw InputError(
+          fmt::format("rank {} finds too few GPUs on its host, which has {}; lower --gpus-per-rank or --ppn",
+                      rank.rank(), ids.size()));
+    }
+    share.push_back(listed ? std::string(ids[gpu]) : std::to_string(gpu));
+  }
+  return join(share, ",");
+}
+
+}  // namespace
+
+void set_entries(const std::map<std::string, std::string>& variables,
+                 google::protobuf::RepeatedPtrField<mpi::Entry>& entries) {
+  entries.Clear();
+  for (const auto& [name, value] : variables) {
+    mpi::Entry& entry = *entries.Add();
+    entry.set_name(name);
+    entry.set_value(value);
+  }
+}
+
+mpi::Program to_message(const command_line::Program& program) {
+  mpi::Program message;
+  message.mutable_arguments()->Assign(program.arguments.begin(), program.arguments.end());
+  message.set_folder(program.folder);
+  set_entries(program.environment, *message.mutable_environment());
+  return message;
+}
+
+leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<const rank_mapper::MapHost> hosts,
+                          const DefaultStreams& defaults) {
+  leader::Plan plan{.map = rank_mapper::map_ranks(request.mapping, hosts),
+                    .cpus_per_rank = request.mapping.cpus_per_rank.value_or(1),
+                    .oversubscribe = request.mapping.oversubscribe};
+  if (request.input_rank.value_or(0) >= std::ssize(plan.map.ranks)) {
+    throw InputError(fmt::format("standard input is to go to rank {}, and the job has {}", *request.input_rank,
+                                 count_of(std::ssize(plan.map.ranks), "rank")));
+  }
+  set_entries(request.environment, *plan.job.mutable_environment());
+  for (const command_line::Program& program : request.programs) plan.programs.push_back(to_message(program));
+  plan.streams = [&request, defaults](int rank) {
+    leader::RankStreams streams = rank == request.input_rank ? defaults.input_rank : leader::RankStreams();
+    streams.output =
+        destinations(defaults.output, request.output_label, request.output_file, request.files_copy_output, rank);
+    streams.error =
+        destinations(defaults.error, request.error_label, request.error_file, request.files_copy_output, rank);
+    return streams;
+  };
+  plan.complete_rank = [&request](wire::Launch::Rank& rank, int local_rank) {
+    if (request.gpus_per_rank) rank.set_gpus(gpu_share(rank, local_rank, request));
+  };
+  return plan;
+}
+
+void hide_unreserved_gpus(leader::Plan& plan) {
+  plan.complete_rank = [complete = std::move(plan.complete_rank)](wire::Launch::Rank& rank, int local_rank) {
+    if (!rank.has_gpus()) rank.set_gpus("");
+    complete(rank, local_rank);
+  };
+}
+
+}  // namespace muster::run

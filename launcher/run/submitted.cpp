@@ -1,0 +1,82 @@
+#include "launcher/run/submitted.hpp"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fmt/core.h>
+
+#include "launcher/classad/value.hpp"
+#include "launcher/os/failure.hpp"
+#include "launcher/run/job_log.hpp"
+#include "launcher/run/submitted_plan.hpp"
+#include "launcher/starters/broker.hpp"
+
+namespace muster::run {
+namespace {
+
+/// on_exit_hold and on_exit_remove, which max_retries is written in terms of.
+void apply_exit_policy(classad::Ad job, wire::Result& result) {
+  if (result.outcome() != wire::Result::ENDED) return;
+  job.set_boolean("ExitBySignal", result.signal() != 0);
+  job.set_integer(result.signal() != 0 ? "ExitSignal" : "ExitCode",
+                  result.signal() != 0 ? result.signal() : result.exit_code());
+  job.erase(result.signal() != 0 ? "ExitCode" : "ExitSignal");
+  job.set_integer("NumJobCompletions", job.integer("NumJobCompletions").value_or(0) + 1);
+  if (job.boolean("OnExitHold").value_or(false)) {
+    result.set_outcome(wire::Result::HOLD);
+    result.set_reason(job.string("OnExitHoldReason")
+                          .value_or(fmt::format("on_exit_hold, {}, is true after exit code {}",
+                                                job.find("OnExitHold")->text(), result.exit_code())));
+  } else if (!job.boolean("OnExitRemove").value_or(true)) {
+    result.set_outcome(wire::Result::RETRY);
+  }
+}
+
+void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
+  starters::Lease lease{order.grant(), scheduler.take_descriptor(), order.key(), scheduler.take_descriptor()};
+  const auto cluster = std::make_shared<const classad::Ad>(classad::Ad::parse(order.cluster_ad()));
+  std::vector<classad::Ad> procs;
+  for (const std::string& text : order.proc_ads()) procs.push_back(classad::Ad::parse(text, cluster));
+  JobLog log(procs.at(0), lease.grant);
+  log.started();
+  wire::Result result;
+  try {
+    SubmittedJob job(procs, lease.grant);
+    result = scheduler.run(lease, starters::reserved_hosts(lease.grant), job.settings());
+  } catch (const std::exception& error) {
+    result.set_outcome(wire::Result::HOLD);
+    result.set_exit_code(exit_code_of(error));
+    result.set_reason(error.what());
+  }
+  // A command line that cannot fit its own reservation would fail again if it were released.
+  if (result.outcome() == wire::Result::HOLD && result.exit_code() == exit_code::kBadInput)
+    result.set_outcome(wire::Result::ENDED);
+  apply_exit_policy(procs[0], result);
+  log.ended(result);
+  scheduler.report(lease, result);
+}
+
+}  // namespace
+
+int serve_scheduler(os::Fd socket) {
+  ::prctl(PR_SET_NAME, "muster-leader");
+  ::umask(022);
+  os::EventLoop loop;
+  starters::Broker scheduler(loop, std::move(socket), "the scheduler");
+  wire::ToBroker greeting;
+  greeting.set_leader_pid(::getpid());
+  scheduler.send(greeting);
+  const wire::FromBroker order = scheduler.receive();
+  if (order.has_lead()) lead(scheduler, order.lead());
+  int code = 0;
+  for (const wire::LogOrder::Entry& entry : order.log().entries()) {
+    code |= run_main([&] {
+      os::append_to_file(entry.path(), entry.text());
+      return 0;
+    });
+  }
+  return code;
+}
+
+}  // namespace muster::run

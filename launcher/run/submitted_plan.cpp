@@ -1,0 +1,163 @@
+#include "launcher/run/submitted_plan.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "launcher/run/job_log.hpp"
+#include "launcher/run/request_plan.hpp"
+#include "launcher/variables/defaults.hpp"
+#include "launcher/variables/threads.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::run {
+namespace {
+
+using rank_mapper::MapHost;
+
+constexpr uint32_t kUmask = 022;
+
+leader::Shutdown shutdown_policy(const classad::Ad& job) {
+  const std::string policy = job.string("ParallelShutdownPolicy").value_or("");
+  if (equal_ignoring_case(policy, "WAIT_FOR_ALL")) return leader::Shutdown::kWaitForAll;
+  return policy.empty() ? leader::Shutdown::kWhenOthersIdle : leader::Shutdown::kWithFirstRank;
+}
+
+}  // namespace
+
+SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Grant& grant)
+    : job_(procs.at(0)), grant_(grant), nodes_on_(grant.hosts_size()) {
+  std::vector<classad::Ad> hosts;
+  for (const wire::GrantedHost& host : grant.hosts()) hosts.push_back(classad::Ad::parse(host.ad()));
+  for (const wire::Slot& slot : grant.slots()) {
+    const int number = static_cast<int>(nodes_.size());
+    nodes_on_.at(slot.host()).push_back(number);
+    classad::Ad ad = procs.at(slot.proc());
+    ad.set_integer("Node", number);
+    ad.set_integer("CpusProvisioned", slot.cpus());
+    Node& node = nodes_.emplace_back(
+        Node{submit::node_command(ad, number, &hosts[slot.host()]), submit::with_node(ad.long_text(), number)});
+    os::Environment& environment = node.command.environment;
+    variables::remove_defaults(environment);
+    variables::remove_inherited_thread_variables(node.command.chosen_variables, environment);
+    environment["_CONDOR_NPROCS"] = std::to_string(grant.slots_size());
+    environment["_CONDOR_JOB_IWD"] = node.command.folder;
+  }
+  if (const auto call = submit::starter_call(job_, &hosts[grant.slots(0).host()])) read_starter(*call);
+}
+
+void SubmittedJob::read_starter(const submit::StarterCall& call) {
+  const submit::NodeCommand& first = nodes_[0].command;
+  std::vector<std::string> arguments = call.arguments;
+  if (!call.prefix.empty()) arguments.insert(arguments.begin(), {"--prefix", call.prefix});
+  request_ = command_line::parse_mpirun(arguments, {first.folder, first.environment, first.arguments[0]});
+  rank_mapper::MapRequest& mapping = request_->mapping;
+  if (!call.ranks_per_slot || mapping.ranks_per_host) return;
+  if (!mapping.cpus_per_rank) mapping.cpus_per_rank = std::max(grant_.slots(0).cpus() / *call.ranks_per_slot, 1);
+  ranks_per_slot_ = call.ranks_per_slot;
+}
+
+leader::Settings SubmittedJob::settings() {
+  leader::Settings settings;
+  settings.make_plan = [this](std::span<const MapHost> hosts) {
+    leader::Plan plan = request_ ? plan_starter(hosts) : plan_nodes(hosts);
+    plan.job.set_name(grant_.job());
+    plan.job.set_umask(kUmask);
+    hide_unreserved_gpus(plan);
+    return plan;
+  };
+  if (request_) {
+    settings.interface = request_->interface;
+    settings.time_limit = request_->time_limit;
+    // mpirun would have written there. Any other job's file holds only what the job wrote.
+    if (!nodes_[0].command.error.empty()) settings.messages = destination(nodes_[0].command.error);
+  } else {
+    settings.shutdown = shutdown_policy(job_);
+  }
+  if (const std::optional<int64_t> seconds = job_.integer("AllowedExecuteDuration")) {
+    const std::chrono::milliseconds allowed = std::chrono::seconds(*seconds);
+    settings.time_limit = std::min(settings.time_limit.value_or(allowed), allowed);
+  }
+  settings.end_signal = os::parse_signal(job_.string("KillSig").value_or("")).value_or(SIGTERM);
+  return settings;
+}
+
+streams::Destination SubmittedJob::destination(const std::string& path) const {
+  return {.path = path, .append = job_.integer("NumJobStarts").value_or(0) > 1};
+}
+
+leader::Plan SubmittedJob::plan_starter(std::span<const MapHost> hosts) {
+  std::vector<MapHost> usable(hosts.begin(), hosts.end());
+  for (size_t host = 0; ranks_per_slot_ && host < usable.size(); ++host) {
+    usable[host].rank_limit = *ranks_per_slot_ * static_cast<int>(nodes_on_[host].size());
+  }
+  if (!request_->hosts.empty()) usable = rank_mapper::narrow_hosts(usable, request_->hosts);
+  const submit::NodeCommand& first = nodes_[0].command;
+  leader::Plan plan =
+      plan_request(*request_, usable, {{.input = first.input}, destination(first.output), destination(first.error)});
+
+  // Narrowing may have dropped or reordered hosts, and the leader knows them as they were granted.
+  std::map<std::string, int> granted_index;
+  for (const MapHost& host : hosts) granted_index.emplace(host.name, granted_index.size());
+  std::vector<bool> crowded(hosts.size());
+  for (size_t host = 0; host < usable.size(); ++host)
+    crowded[granted_index[usable[host].name]] = plan.map.crowded[host];
+  plan.map.crowded = std::move(crowded);
+  std::vector<size_t> ranks_on(hosts.size());
+  std::vector<int> granted(usable.size());
+  std::transform(usable.begin(), usable.end(), granted.begin(),
+                 [&](const MapHost& host) { return granted_index[host.name]; });
+  for (rank_mapper::RankPlace& rank : plan.map.ranks) ++ranks_on[rank.host = granted[rank.host]];
+
+  plan.job.set_folder_first(true);
+  plan.complete_rank = [this, ranks_on, complete = std::move(plan.complete_rank)](wire::Launch::Rank& rank,
+                                                                                  int local_rank) {
+    complete(rank, local_rank);
+    const std::vector<size_t>& nodes = nodes_on_[rank.node()];
+    complete_rank(rank, nodes[local_rank * nodes.size() / ranks_on[rank.node()]]);
+  };
+  return plan;
+}
+
+leader::Plan SubmittedJob::plan_nodes(std::span<const MapHost> hosts) const {
+  leader::Plan plan{.program_per_rank = true};
+  plan.map = {.program_sizes = {grant_.slots_size()}, .crowded = std::vector<bool>(hosts.size())};
+  std::vector<int> cpus_taken(hosts.size());
+  for (const wire::Slot& slot : grant_.slots()) {
+    const MapHost& host = hosts[slot.host()];
+    rank_mapper::RankPlace place{.host = static_cast<int>(slot.host()), .cpu_count = slot.cpus()};
+    // A host that declares more CPUs than it has cannot give each slot its own.
+    for (int count = 0; std::ssize(host.topology) >= *host.slots && count < slot.cpus(); ++count) {
+      place.cpus.push_back(host.topology[cpus_taken[slot.host()]++].id);
+    }
+    const submit::NodeCommand& command = nodes_[plan.map.ranks.size()].command;
+    plan.programs.push_back(to_message({command.arguments, command.folder, command.environment}));
+    plan.map.ranks.push_back(std::move(place));
+  }
+  plan.streams = [this](int rank) {
+    const submit::NodeCommand& command = nodes_[rank].command;
+    leader::RankStreams streams{.input = command.input};
+    if (!command.output.empty()) streams.output = {destination(command.output)};
+    if (!command.error.empty()) streams.error = {destination(command.error)};
+    return streams;
+  };
+  plan.complete_rank = [this](wire::Launch::Rank& rank, int local_rank) {
+    const std::vector<std::string_view> gpus = words(rank.gpus(), ",");
+    size_t next = 0;
+    for (const size_t earlier : std::span(nodes_on_[rank.node()]).first(local_rank))
+      next += grant_.slots(static_cast<int>(earlier)).gpus();
+    std::vector<std::string> own;
+    while (std::ssize(own) < grant_.slots(rank.rank()).gpus()) own.emplace_back(gpus.at(next++));
+    rank.set_gpus(join(own, ","));
+    complete_rank(rank, rank.rank());
+  };
+  return plan;
+}
+
+void SubmittedJob::complete_rank(wire::Launch::Rank& rank, size_t node) const {
+  rank.set_host_ad(grant_.hosts(static_cast<int>(rank.node())).ad());
+  rank.set_job_ad(nodes_[node].job_ad);
+  rank.set_node(node);
+}
+
+}  // namespace muster::run

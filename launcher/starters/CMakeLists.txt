@@ -1,0 +1,1 @@
+muster_library(starters PUBLIC muster_leader PRIVATE muster_ssh)

@@ -1,0 +1,15 @@
+function(muster_script name destination)
+  configure_file(${name} ${PROJECT_BINARY_DIR}/${destination}/${name} COPYONLY)
+  install(PROGRAMS ${name} DESTINATION ${destination})
+endfunction()
+
+muster_script(muster-mpirun bin)
+muster_script(muster-rsh libexec/muster)
+
+# First on every job's PATH.
+set(wrappers ${PROJECT_BINARY_DIR}/libexec/muster/bin)
+file(MAKE_DIRECTORY ${wrappers})
+foreach(name mpirun mpiexec)
+  file(CREATE_LINK ../../../bin/muster-mpirun ${wrappers}/${name} SYMBOLIC)
+endforeach()
+install(DIRECTORY ${wrappers} DESTINATION libexec/muster)
