@@ -1,0 +1,97 @@
+"""Scheduling, its explanations, and the queue's durability."""
+
+import json
+import re
+
+from harness import REPOSITORY, wait_until
+from pools import GATED, Pool, gang, kill
+
+
+def simulated(host, hosts):
+    pool = Pool(host)
+    pool("pool", "up", "--simulate", hosts)
+    return pool
+
+
+def test_22_jobs_run_together_on_22_cores(local):
+    pool = simulated(local, "a:16,b:6")
+    job = pool.submit(GATED, queue=23)
+    pool.await_lines("started", 22)
+    assert re.search(r"(?m)^a +busy +\[#{16}\] +16/0/16 ", pool("status").stdout)
+    assert "23 jobs: 22 running, 1 idle" in pool("queue").stdout
+    assert re.search(r"(?m)^b +6/6 \w{6}$", pool("top").stdout)
+    assert pool("status", "-af:h", "Machine", "DedicatedScheduler").lines[0].split() == ["Machine", "DedicatedScheduler"]
+    pool.open_gate()
+    pool("wait", job)
+
+
+def test_why_reads_as_documented_and_its_advice_works(local):
+    pool = simulated(local, "a:2,b:4")
+    pool.submit(GATED)
+    job = pool.submit("true", *gang(2, "request_cpus = 2"))
+    documented = re.search(r"\$ muster why 2\n(.*?)```", (REPOSITORY / "docs/jobs.md").read_text(), re.DOTALL)[1]
+    assert pool("why", job).stdout == documented
+    assert "needs 2 slots of 2 CPUs" in pool("queue").stdout
+    local.run(json.loads(pool("why", job, "--json").stdout)["changes"][-1].split(": ")[1])
+    pool("wait", job)
+    pool.open_gate()
+
+
+def test_run_queues_and_mpirun_does_not(local):
+    pool = simulated(local, "a:1")
+    pool.submit(GATED)
+    assert "mpirun does not queue" in pool.fails(125, "mpirun", "-n", "1", "true")
+    run = local.start(["muster", "run", "-n", "1", "hostname"])
+    wait_until(lambda: "muster why" in run.stderr, "the reason for waiting")
+    pool.open_gate()
+    assert run.wait(check=True).stdout == "a\n"
+    assert pool.values("history", "Cmd", "ExitCode")[0] == "hostname 0"
+
+
+def test_500_jobs_of_two_accounts_run_once_while_the_scheduler_is_killed_20_times(cluster):
+    hosts = cluster(2)
+    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
+    root, users = Pool(hosts.head, "root"), [Pool(hosts.head, name) for name in ("alice", "bob")]
+    root("pool", "up", "-H", "node1:2,node2:2")
+    script = 'echo $1 >> "ran.$(id -un)"; sleep 0.02'
+    jobs = [user.submit(script, "arguments = $(Process)", queue=250) for user in users]
+
+    def runs():
+        return [sorted(map(int, root.read(f"ran.{user.user}").split())) for user in users]
+
+    for kills in range(20):
+        wait_until(lambda: sum(map(len, runs())) >= 20 * kills, "more jobs")
+        kill(hosts.head, "muster-scheduler")
+        root("pool", "up")
+    root("wait", *jobs)
+    assert runs() == [list(range(250))] * 2
+    assert root.values("history", "ExitCode") == ["0"] * 500
+    root("pool", "down")
+    hosts.assert_clean()
+
+
+def test_a_full_disk_refuses_submits_and_loses_nothing(cluster):
+    hosts = cluster(0)
+    disk = hosts.work / "disk"
+    hosts.head.run(f"mkdir {disk} && mount -t tmpfs -o size=1m,mode=755,uid={hosts.alice.uid} tmpfs {disk}", user="root")
+    hosts.head.env["MUSTER_POOL"] = disk / "pool"
+    pool = simulated(hosts.head, "a:1")
+    kept = pool.submit("true", "hold = true")
+    hosts.head.run(f"cat /dev/zero > {disk}/filler", check=False)
+    said = pool.fails(125, "submit", pool.job_file("true"))
+    assert "nothing was queued" in said and "make room" in said
+    hosts.head.run(["rm", disk / "filler"])
+    pool("wait", pool.submit("true"))
+    assert pool.values("queue", "ClusterId") == [kept]
+
+
+def test_a_damaged_queue_is_named_and_left_alone(local):
+    pool = simulated(local, "a:1")
+    pool("pool", "down")
+    queue = local.env["MUSTER_POOL"] / "queue.db"
+    damaged = b"rubbish" * 100 + queue.read_bytes()[700:]
+    queue.write_bytes(damaged)
+    for command in (["pool", "up"], ["history"]):
+        assert f"{queue} is damaged" in pool.fails(125, *command)
+    assert queue.read_bytes() == damaged
+    local.assert_clean()

@@ -1,0 +1,1 @@
+muster_unit_tests(pool muster_admin)
