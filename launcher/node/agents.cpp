@@ -13,6 +13,7 @@ namespace muster::node {
 namespace {
 
 constexpr size_t kMostRecentUsers = 4;
+constexpr size_t kMostRunsRemembered = 256;
 /// By then a job has started, and preparing a spare no longer competes with that.
 constexpr std::chrono::milliseconds kRefillDelay{300};
 
@@ -89,7 +90,15 @@ void Agents::prepare_spares() {
   }
 }
 
+void Agents::describe_runs(wire::Join& join) const {
+  for (const uint64_t run : runs()) join.add_runs(run);
+  join.set_horizon(horizon_);
+  join.mutable_arrived()->Assign(arrived_.begin(), arrived_.end());
+}
+
 void Agents::start(wire::RunOrder order) {
+  arrived_.insert(order.run());
+  if (arrived_.size() > kMostRunsRemembered) horizon_ = std::max(horizon_, arrived_.extract(arrived_.begin()).value());
   const os::Account account = order.has_account() ? pool::account_of(order.account()) : owner_;
   const bool mpi = order.order().mpi();
   auto agent = mpi ? spare_for(account) : agents_.end();

@@ -28,7 +28,8 @@ class Agents {
   void close(bool end_runs, os::Callback on_closed);
 
   std::vector<uint64_t> runs() const;
-  uint64_t last_run() const { return ledger_.last_run(); }
+  /// Fills in what a join says of runs.
+  void describe_runs(wire::Join& join) const;
 
  private:
   struct Agent {
@@ -61,6 +62,9 @@ class Agents {
   std::vector<std::string> gpus_;
   std::set<std::string> taken_gpus_;
   Ledger ledger_;
+  /// Every run above the horizon whose order has come.
+  uint64_t horizon_ = ledger_.last_run();
+  std::set<uint64_t> arrived_;
   OnEnded on_ended_;
   os::Account owner_;
   /// Other accounts that have run MPI jobs, the latest first.

@@ -64,8 +64,7 @@ void Node::join(std::unique_ptr<wire::Link> link, std::string address) {
   wire::Join& join = *message.mutable_join();
   join.set_name(setup_.name());
   *join.mutable_facts() = facts_;
-  for (const uint64_t run : agents_.runs()) join.add_runs(run);
-  join.set_last_run(agents_.last_run());
+  agents_.describe_runs(join);
   link_->send(message);
   link_->receive<wire::ToNode>([this](wire::ToNode& heard) { hear(heard); },
                                [this](const std::string& fault) { lose(fault.empty() ? "it hung up" : fault); });

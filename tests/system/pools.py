@@ -71,3 +71,24 @@ def kill(host, program):
     for pid in pids:
         os.kill(pid, signal.SIGKILL)
     wait_until(lambda: not set(pids) & set(running()), f"{program} to die")
+
+
+class Services:
+    """A pool that is run as the systemd units run it: each daemon in the foreground, and no SSH."""
+
+    def __init__(self, hosts, user, settings):
+        self.hosts, self.pool = hosts, Pool(hosts.head, user)
+        hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
+        hosts.write("pool.toml", f"port = 9620\n{settings}")
+        self.start_scheduler()
+
+    def start_scheduler(self):
+        self.scheduler = self._start(self.hosts.head, "up --foreground --config pool.toml", "is running")
+
+    def join(self, host, key="pool/key", expecting="joined"):
+        return self._start(self.hosts[host], f"join head:9620 --key {key}", expecting)
+
+    def _start(self, host, arguments, expecting):
+        daemon = host.start(f"exec muster pool {arguments}", user=self.pool.user, env={"DAEMON_ONLY": "1"})
+        wait_until(lambda: expecting in daemon.stderr, lambda: f"'{expecting}' in {daemon.stderr}")
+        return daemon

@@ -5,7 +5,7 @@ import re
 import signal
 
 from harness import REPOSITORY, wait_until
-from pools import GATED, Pool
+from pools import GATED, Pool, Services
 
 
 def test_the_guide_leads_to_a_pool_of_two_hosts(cluster):
@@ -47,10 +47,10 @@ def test_reload_and_drain_change_the_pool_and_spare_its_jobs(local):
 
 def test_roots_pool_serves_each_account_as_itself(cluster):
     hosts = cluster(1)
-    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
+    Services(hosts, "root", '[[hosts]]\nnames = "node1"\n').join("node1")
     root, alice, bob = (Pool(hosts.head, name) for name in ("root", "alice", "bob"))
-    root("pool", "up", "-H", "node1:2,head:1", env={"DAEMON_ONLY": "1"})
-    job = alice.submit(f"id -u; id -G; echo ${{DAEMON_ONLY-clean}}; {GATED}", "environment = TOKEN=hunter2", "output = out")
+    script = f"id -u; id -G; echo ${{DAEMON_ONLY-clean}}; {GATED}"
+    job = alice.submit(script, "environment = TOKEN=hunter2", "output = out")
     alice.await_lines("started")
     assert alice.await_lines("out", 3) == [str(hosts.alice.uid), str(hosts.alice.gid), "clean"]
     assert "hunter2" in alice("queue", "-long").stdout
@@ -74,18 +74,12 @@ def test_roots_pool_serves_each_account_as_itself(cluster):
 
 def test_services_join_with_the_key_and_not_without(cluster):
     hosts = cluster(2)
-    pool = Pool(hosts.head)
-    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
-    hosts.write("pool.toml", 'port = 9620\n[[hosts]]\nnames = "node[1-2]"\n')
+    services = Services(hosts, "alice", '[[hosts]]\nnames = "node[1-2]"\n')
     hosts.write("other-key", "x" * 32)
-    scheduler = hosts.head.start("exec muster pool up --foreground --config pool.toml")
-    wait_until(lambda: "is running" in scheduler.stderr, "the scheduler")
-    member = hosts["node1"].start("exec muster pool join head:9620 --key pool/key")
-    stranger = hosts["node2"].start("exec muster pool join head:9620 --key other-key")
-    wait_until(lambda: "joined" in member.stderr and "same key" in stranger.stderr, "both to have called")
+    pool, member, stranger = services.pool, services.join("node1"), services.join("node2", "other-key", "same key")
     assert pool.values("status", "State") == ["Unclaimed", "Down"]
     pool("wait", pool.submit("true"))
-    for service in (stranger, member, scheduler):
+    for service in (stranger, member, services.scheduler):
         service.send_signal(signal.SIGTERM)
         service.wait(check=True)
     hosts.assert_clean()

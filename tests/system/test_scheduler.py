@@ -4,7 +4,7 @@ import json
 import re
 
 from harness import REPOSITORY, wait_until
-from pools import GATED, Pool, gang, kill
+from pools import GATED, Pool, Services, gang, kill
 
 
 def simulated(host, hosts):
@@ -20,7 +20,8 @@ def test_22_jobs_run_together_on_22_cores(local):
     assert re.search(r"(?m)^a +busy +\[#{16}\] +16/0/16 ", pool("status").stdout)
     assert "23 jobs: 22 running, 1 idle" in pool("queue").stdout
     assert re.search(r"(?m)^b +6/6 \w{6}$", pool("top").stdout)
-    assert pool("status", "-af:h", "Machine", "DedicatedScheduler").lines[0].split() == ["Machine", "DedicatedScheduler"]
+    table = pool("status", "-af:h", "Machine", "DedicatedScheduler").lines
+    assert table[:2] == ["Machine  DedicatedScheduler", "a        DedicatedScheduler@muster"]
     pool.open_gate()
     pool("wait", job)
 
@@ -40,7 +41,7 @@ def test_why_reads_as_documented_and_its_advice_works(local):
 def test_run_queues_and_mpirun_does_not(local):
     pool = simulated(local, "a:1")
     pool.submit(GATED)
-    assert "mpirun does not queue" in pool.fails(125, "mpirun", "-n", "1", "true")
+    assert "mpirun does not queue" in pool.fails(125, "mpirun", "-H", "a", "true")
     run = local.start(["muster", "run", "-n", "1", "hostname"])
     wait_until(lambda: "muster why" in run.stderr, "the reason for waiting")
     pool.open_gate()
@@ -50,9 +51,9 @@ def test_run_queues_and_mpirun_does_not(local):
 
 def test_500_jobs_of_two_accounts_run_once_while_the_scheduler_is_killed_20_times(cluster):
     hosts = cluster(2)
-    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
-    root, users = Pool(hosts.head, "root"), [Pool(hosts.head, name) for name in ("alice", "bob")]
-    root("pool", "up", "-H", "node1:2,node2:2")
+    services = Services(hosts, "root", '[[hosts]]\nnames = "node[1-2]"\ncpus = 2\n')
+    services.join("node1"), services.join("node2")
+    root, users = services.pool, [Pool(hosts.head, name) for name in ("alice", "bob")]
     script = 'echo $1 >> "ran.$(id -un)"; sleep 0.02'
     jobs = [user.submit(script, "arguments = $(Process)", queue=250) for user in users]
 
@@ -62,7 +63,7 @@ def test_500_jobs_of_two_accounts_run_once_while_the_scheduler_is_killed_20_time
     for kills in range(20):
         wait_until(lambda: sum(map(len, runs())) >= 20 * kills, "more jobs")
         kill(hosts.head, "muster-scheduler")
-        root("pool", "up")
+        services.start_scheduler()
     root("wait", *jobs)
     assert runs() == [list(range(250))] * 2
     assert root.values("history", "ExitCode") == ["0"] * 500
@@ -73,7 +74,8 @@ def test_500_jobs_of_two_accounts_run_once_while_the_scheduler_is_killed_20_time
 def test_a_full_disk_refuses_submits_and_loses_nothing(cluster):
     hosts = cluster(0)
     disk = hosts.work / "disk"
-    hosts.head.run(f"mkdir {disk} && mount -t tmpfs -o size=1m,mode=755,uid={hosts.alice.uid} tmpfs {disk}", user="root")
+    options = f"size=1m,mode=755,uid={hosts.alice.uid}"
+    hosts.head.run(f"mkdir {disk} && mount -t tmpfs -o {options} tmpfs {disk}", user="root")
     hosts.head.env["MUSTER_POOL"] = disk / "pool"
     pool = simulated(hosts.head, "a:1")
     kept = pool.submit("true", "hold = true")

@@ -1,10 +1,12 @@
 #include "launcher/pool/admin/daemons.hpp"
 
 #include <fcntl.h>
+#include <openssl/sha.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -67,9 +69,9 @@ std::string describe(const ssh::RemoteCommand& command, const ssh::RemoteResult&
 
 /// Names the pool without giving its key away.
 std::string pool_id(const std::string& key) {
-  uint32_t sum = 0;
-  for (const unsigned char byte : key) sum = (sum * 257 + byte) % 16'777'213;
-  return fmt::format("{:06x}", sum);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  ::SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), digest.data());
+  return fmt::format("{:02x}{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2], digest[3]);
 }
 
 }  // namespace

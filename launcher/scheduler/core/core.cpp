@@ -61,7 +61,9 @@ void Core::host_joined(HostId host, const wire::Join& join, Time now) {
       if (!runs_.at(lease.run).leader_ended) present.erase(lease.run);
       continue;
     }
-    if (lease.run > join.last_run()) evict(lease.run, "its start did not reach " + hosts_[host].name(), now);
+    if (lease.run > join.horizon() && std::ranges::find(join.arrived(), lease.run) == join.arrived().end()) {
+      evict(lease.run, "its start did not reach " + hosts_[host].name(), now);
+    }
     agent_gone(lease.run, host, now);
   }
   for (const RunId stray : present) actions.agents_to_end.emplace_back(stray, host);

@@ -178,7 +178,7 @@ class History {
       if (core_->hosts()[host].up || is_cut(host) || (stormy_ && roll(0, 2) == 0)) continue;
       wire::Join join = example_join();
       for (const auto& [run, agent] : nodes_[host].agents) join.add_runs(run);
-      join.set_last_run(nodes_[host].last_run);
+      join.set_horizon(nodes_[host].last_run);
       core_->host_joined(host, join, now_);
     }
   }
