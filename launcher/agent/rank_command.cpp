@@ -95,7 +95,10 @@ void add_submitted_job_variables(const JobContext& context, const wire::Launch::
   environment["_CONDOR_PROCNO"] = std::to_string(rank.node());
   const std::string& job_ad = environment["_CONDOR_JOB_AD"] = scratch + "/.job.ad";
   const std::string& host_ad = environment["_CONDOR_MACHINE_AD"] = scratch + "/.machine.ad";
-  if (fs::exists(job_ad)) return;  // An earlier rank of the node may be reading it.
+  // As under HTCondor, temporary files go when the job does.
+  const std::string temporary = scratch + "/.tmp";
+  for (const char* name : {"TMPDIR", "TMP", "TEMP"}) environment.emplace(name, temporary);
+  if (!fs::create_directory(temporary)) return;  // An earlier rank of the node may be reading the ads.
   os::write_file(job_ad, rank.job_ad());
   os::write_file(host_ad, rank.host_ad());
 }

@@ -40,6 +40,9 @@ SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Gr
     os::Environment& environment = node.command.environment;
     variables::remove_defaults(environment);
     variables::remove_inherited_thread_variables(node.command.chosen_variables, environment);
+    for (const char* name : {"TMPDIR", "TMP", "TEMP"}) {
+      if (std::ranges::count(node.command.chosen_variables, name) == 0) environment.erase(name);
+    }
     environment["_CONDOR_NPROCS"] = std::to_string(grant.slots_size());
     environment["_CONDOR_JOB_IWD"] = node.command.folder;
   }

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
 #include <fmt/core.h>
@@ -19,12 +18,28 @@
 namespace muster::submit {
 namespace {
 
-bool starts_with_windows_line(const std::string& path) {
+/// The first 16 kB of a script. Empty for any other file.
+std::string start_of_script(const std::string& path) {
   const os::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 256> buffer{};
-  const ssize_t length = read(file.get(), buffer.data(), buffer.size());
-  const std::string_view start(buffer.data(), std::max<ssize_t>(length, 0));
-  return start.starts_with("#!") && start.substr(0, start.find('\n')).ends_with('\r');
+  std::string start(size_t{16} << 10, '\0');
+  start.resize(std::max<ssize_t>(read(file.get(), start.data(), start.size()), 0));
+  return start.starts_with("#!") ? start : "";
+}
+
+/// They rest on HTCondor's starter, and without it such a script would wait for ever for its other nodes.
+void refuse_ssh_helpers(const Setting& setting, const std::string& path, std::string_view script) {
+  int number = 0;
+  for (const std::string_view line : split(script, '\n')) {
+    ++number;
+    for (const std::string_view word : words(line.substr(0, line.find('#')), " \t/=\"'`();")) {
+      if (word != "sshd.sh" && word != "condor_ssh" && word != "orted_launcher.sh" && word != "get_orted_cmd.sh")
+        continue;
+      setting.fail(
+          fmt::format("line {} of {} uses HTCondor's {}, which Muster neither has nor needs; remove the ssh "
+                      "set-up, and call plain `mpirun PROGRAM`, which launches on the job's slots",
+                      number, path, word));
+    }
+  }
 }
 
 void check_executable(JobDraft& job, const Setting& setting, const std::string& path) {
@@ -45,7 +60,10 @@ void check_executable(JobDraft& job, const Setting& setting, const std::string& 
   if (access(path.c_str(), is_copied ? R_OK : X_OK) != 0) {
     refuse(exit_code::kNotExecutable, is_copied ? "it is not readable" : "it is not executable; run chmod +x on it");
   }
-  if (starts_with_windows_line(path)) refuse(exit_code::kNotExecutable, "it has Windows line ends; run dos2unix on it");
+  const std::string script = start_of_script(path);
+  if (split(script, '\n')[0].ends_with('\r'))
+    refuse(exit_code::kNotExecutable, "it has Windows line ends; run dos2unix on it");
+  if (job.parallel) refuse_ssh_helpers(setting, path, script);
 }
 
 /// What `getenv` takes: all, nothing, or the names that match a list of patterns, less those marked with !.

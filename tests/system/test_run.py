@@ -7,7 +7,8 @@ import pytest
 
 from harness import MPIS, PIPE, need_program, wait_until
 
-SPANNING = ["ompi4", "ompi5", "mpich5"]  # MPICH 4.0 often hangs at the end of a job on several hosts, under any launcher.
+# MPICH 4.0 often hangs at the end of a job on several hosts, under any launcher.
+SPANNING = ["ompi4", "ompi5", "mpich5"]
 OPEN_MPI = ["ompi4", "ompi5"]
 TWO_BY_TWO = ["muster", "run", "-H", "node1:2,node2:2"]
 
@@ -71,9 +72,10 @@ def test_ranks_behind_a_wrapper_script(hosts, mpi_program, mpi):
     assert sorted(result.stderr.splitlines()) == ["local 0 0"] * 2 + ["local 1 1"] * 2
 
 
-@pytest.mark.parametrize("mpi", OPEN_MPI)
+@pytest.mark.parametrize("mpi", SPANNING)
 def test_spawn_fills_the_free_slots(hosts, mpi_program, mpi):
-    result = hosts.head.run([*TWO_BY_TWO, "-n", "1", mpi_program("mpi_probe", mpi), "spawn", "3"])
+    command = [*TWO_BY_TWO, "-n", "1", mpi_program("mpi_probe", mpi), "spawn", "3"]
+    result = hosts.head.run(command, env={"UCX_LOG_LEVEL": "error"})  # MPICH leaks a request, which UCX reports.
     assert sorted(result.lines) == ["child 0 of 3 on node1 sees 4", "child 1 of 3 on node2 sees 4",
                                     "child 2 of 3 on node2 sees 4", "parent 0 of 1 on node1 sees 4"]
 
@@ -228,7 +230,8 @@ def test_every_proved_network_is_used(cluster):
     show = ["printenv", "OMPI_MCA_btl_tcp_if_include"]
     proved = hosts.head.run(["muster", "run", "-H", "node1,node2", *show]).lines
     assert [len(line.split(",")) for line in proved] == [2, 2] and "docker0" not in "".join(proved)
-    assert hosts.head.run(["muster-mpirun", "-iface", "eth0", "-hosts", "node1,node2", "-n", "2", *show]).lines == ["eth0"] * 2
+    chosen = hosts.head.run(["muster-mpirun", "-iface", "eth0", "-hosts", "node1,node2", "-n", "2", *show])
+    assert chosen.lines == ["eth0"] * 2
 
 
 def test_tuning_adds_to_the_settings_of_the_site_and_yields_to_the_users(local, mpi_program):

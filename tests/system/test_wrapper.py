@@ -17,12 +17,12 @@ def pool(module_cluster):
 
 
 def submit(hosts, script, universe="parallel\nmachine_count = 2", check=True):
-    """Runs a script on slots of two CPUs. The result has every node's output, and `wait`'s report after their errors."""
+    """Runs a script on slots of two CPUs. The result has all nodes' output, and `wait`'s report as errors."""
     hosts.write("job.sh", "#!/bin/bash\n" + script + "\n", mode=0o755)
     hosts.write("job.sub", f"universe = {universe}\nexecutable = job.sh\nrequest_cpus = 2\n"
                            "output = job.out\nerror = job.err\nqueue\n")
-    return hosts.head.run("muster submit --wait job.sub >wait.out 2>&1; code=$?; cat job.out; cat job.err wait.out >&2; "
-                          "exit $code", check=check)
+    return hosts.head.run("muster submit --wait job.sub >wait.out 2>&1; code=$?; "
+                          "cat job.out; cat job.err wait.out >&2; exit $code", check=check)
 
 
 def greetings(result):
@@ -40,8 +40,8 @@ def test_every_node_calls_and_one_world_runs(pool, mpi_program, mpi):
 
 def test_calls_in_turn_are_new_worlds_and_every_node_gets_their_codes(pool, mpi_program):
     hello = mpi_program("mpihello")
-    result = submit(pool, f"mpirun -n 1 {hello}\nmpiexec -n 2 sh -c 'exit 7' 2>/dev/null\necho node $MUSTER_NODE got $?\n"
-                          f"mpirun -n 2 -ppn 1 {hello}")
+    result = submit(pool, f"mpirun -n 1 {hello}\nmpiexec -n 2 sh -c 'exit 7' 2>/dev/null\n"
+                          f"echo node $MUSTER_NODE got $?\nmpirun -n 2 -ppn 1 {hello}")
     assert greetings(result) == [(0, "node1", 1), (0, "node1", 2), (1, "node2", 2)]
     assert sorted(line for line in result.lines if "got" in line) == ["node 0 got 7", "node 1 got 7"]
 
@@ -104,7 +104,7 @@ def test_overlapping_calls_that_do_not_fit_wait(pool):
 
 def test_host_options_narrow_the_reservation(pool):
     result = submit(pool, """mpirun -H node2 hostname
-        mpirun -n 2 -hostfile "$MUSTER_HOSTFILE" --map-by node --tag-output hostname | sed 's/.*:/ /' | sort | xargs -r""")
+        mpirun -n 2 -hostfile "$MUSTER_HOSTFILE" --map-by node hostname | sort | xargs -r""")
     assert result.lines == ["node2", "node2", "node1 node2"]
 
 
@@ -162,3 +162,10 @@ def test_a_real_mpirun_on_every_node_stops_the_job(pool, mpi):
     result = submit(pool, f"{real_launcher(mpi)} -n 4 sleep 30", check=False)
     assert result.returncode == 125
     assert "node 1 started a real mpirun, so every node would run a world of its own" in result.stderr
+
+
+def test_a_script_that_needs_htcondors_ssh_helpers_is_told_what_to_use(pool):
+    script = "# condor_ssh is below.\nSSHD_SH=$(condor_config_val libexec)/sshd.sh\n. $SSHD_SH"
+    result = submit(pool, script, check=False)
+    assert result.returncode == 2
+    assert "line 3 of" in result.stderr and "HTCondor's sshd.sh" in result.stderr and "plain `mpirun" in result.stderr
