@@ -127,12 +127,12 @@ std::string hosts_view(Client& client, wire::Query query) {
     std::array<Amount, 3> amounts{};
     for (size_t i = 0; i < amounts.size(); ++i) {
       amounts[i] = {number_in(cell[2 + 2 * i]), number_in(cell[3 + 2 * i])};
-      sums[i] = {sums[i].free + amounts[i].free, sums[i].total + amounts[i].total};
+      if (cell[1] != "Down") sums[i] = {sums[i].free + amounts[i].free, sums[i].total + amounts[i].total};
     }
     const std::string state = cell[1] == "Claimed" ? "busy" : cell[1] == "Unclaimed" ? "idle" : lower_case(cell[1]);
     rows.push_back(host_row(cell[0], state, amounts, cell[8]));
   });
-  if (rows.size() > 3) rows.push_back(host_row("total", "", sums, ""));
+  if (rows.size() > 3) rows.push_back(host_row("total", "up", sums, ""));
   return table_text(rows);
 }
 

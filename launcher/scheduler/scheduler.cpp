@@ -120,7 +120,11 @@ void Scheduler::act(const Actions& actions) {
   leaders_.logs().write(actions.notices);
   for (const Actions::Stop& stop : actions.stops) leaders_.stop(stop);
   for (const auto& [run, host] : actions.agents_to_end) nodes_.end_run(host, run);
-  for (const HostId host : actions.dismissals) nodes_.dismiss(host);
+  // A `pool up` that fails puts the earlier hosts back, so they are kept until it is over.
+  unwanted_.insert(actions.dismissals.begin(), actions.dismissals.end());
+  for (const HostId host : service_.assembling_since == 0 ? std::exchange(unwanted_, {}) : std::set<HostId>()) {
+    if (service_.core.hosts()[host].retired) nodes_.dismiss(host);
+  }
   settled_.insert(actions.settled.begin(), actions.settled.end());
 }
 
@@ -153,7 +157,6 @@ wire::Reply Scheduler::configure(const wire::PoolSettings& settings) {
   try {
     nodes_.apply_settings();
   } catch (const std::exception&) {
-    core.actions.dismissals.clear();
     core.configure(earlier, current_time());
     throw;
   }

@@ -40,6 +40,7 @@ class Scheduler {
   os::Timer deadline_;
   bool save_failed_ = false;
   std::set<int64_t> settled_;
+  std::set<HostId> unwanted_;
   enum class Shutdown { kNone, kLeaders, kNodes, kLogs } shutdown_ = Shutdown::kNone;
   std::vector<std::string> hosts_not_told_;
 };

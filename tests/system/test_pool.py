@@ -55,6 +55,10 @@ def test_a_failed_start_leaves_nothing(cluster):
     assert "node2" in said and "node1" not in said and said.count("muster:") == 1
     hosts.assert_clean()
     assert "no pool is running" in pool.fails(125, "status")
+    pool("pool", "up", "-H", "node1")
+    pool.fails(125, "pool", "up", "-H", "node2")
+    assert pool.values("status", "Machine", "State") == ["node1 Unclaimed"]
+    pool("wait", pool.submit("true"))
 
 
 def test_jobs_outlive_the_daemons_and_up_restarts_what_is_missing(cluster):

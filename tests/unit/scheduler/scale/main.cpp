@@ -1,7 +1,7 @@
-// Times the scheduling core with 10,000 hosts and 100,000 idle jobs.
+// The CPU time that the scheduling core takes with 10,000 hosts and 100,000 idle jobs.
 #include <sys/resource.h>
 
-#include <chrono>
+#include <ctime>
 
 #include <fmt/core.h>
 
@@ -18,9 +18,9 @@ constexpr int kIdleJobs = 100'000;
 void measure(std::string_view what, int times, const std::function<void()>& work) {
   std::vector<double> taken;
   for (int i = 0; i < times; ++i) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     work();
-    taken.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    taken.push_back(1000 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
   std::ranges::sort(taken);
   fmt::print("{:52} median {:9.3f} ms, worst {:9.3f} ms\n", what, taken[taken.size() / 2], taken.back());
