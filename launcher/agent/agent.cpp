@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kLingerTick{100};
 constexpr int kLingerTicks = 5;
+/// More than a filter such as tee can have in hand when its rank ends.
+constexpr uint64_t kLingerBytesPerStream = 2 << 20;
 
 /// With no leader to ask. It is short because a scheduler may give the CPUs to another job once the lease is over.
 wire::End own_end_order() {
@@ -107,11 +109,12 @@ void Agent::say_hello() {
 }
 
 void Agent::take(wire::ToAgent& message) {
-  if (message.has_end()) {
+  if (message.has_end() || message.has_stand_by()) {
+    if (ranks_ && message.has_stand_by()) ranks_->excuse_living();
     wire::ToLeader reply;
     reply.set_ending(true);
     leader_->send(reply);
-    end(message.end());
+    if (message.has_end()) end(message.end());
   } else if (message.has_output_credit() && ranks_) {
     ranks_->output_credit().add(message.output_credit());
   } else if (phase_ != Phase::kRunning) {
@@ -196,16 +199,18 @@ void Agent::end(const wire::End& order) {
   if (!ranks_) return clear();
   if (order.orderly() && !ranks_->output_ended()) {
     phase_ = Phase::kLingering;
-    return linger(kLingerTicks);
+    return linger(kLingerTicks, ranks_->output_credit().spent() + ranks_->open_streams() * kLingerBytesPerStream);
   }
   start_grace();
 }
 
-/// Time in which a slow reader holds the output back does not count.
-void Agent::linger(int ticks_left) {
+/// Time in which a slow reader holds the output back does not count, but a child that writes for ever must not last.
+void Agent::linger(int ticks_left, uint64_t output_limit) {
   if (ticks_left == 0) return start_grace();
-  end_timer_.start(kLingerTick,
-                   [this, ticks_left] { linger(ranks_->output_credit().ran_out() ? ticks_left : ticks_left - 1); });
+  end_timer_.start(kLingerTick, [this, ticks_left, output_limit] {
+    OutputCredit& credit = ranks_->output_credit();
+    linger(credit.ran_out() && credit.spent() < output_limit ? ticks_left : ticks_left - 1, output_limit);
+  });
 }
 
 void Agent::start_grace() {

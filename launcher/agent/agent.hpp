@@ -36,7 +36,7 @@ class Agent {
   void fail(const std::string& why);
 
   void end(const wire::End& order);
-  void linger(int ticks_left);
+  void linger(int ticks_left, uint64_t output_limit);
   void start_grace();
   void advance_ending();
   void clear();

@@ -7,6 +7,8 @@
 #include <array>
 #include <cerrno>
 
+#include "launcher/wire/output_cost.hpp"
+
 namespace muster::agent {
 namespace {
 
@@ -14,9 +16,11 @@ constexpr size_t kLongestWholeLine = size_t{1} << 20;
 constexpr size_t kReadBytes = size_t{256} << 10;
 constexpr size_t kDefaultPipeBytes = size_t{64} << 10;
 constexpr std::chrono::milliseconds kPause{50};
+constexpr std::chrono::milliseconds kLookAgain{200};
 
 /// A buffered stream writes blocks at least this large, and cuts them anywhere. The rest of that line may take minutes,
-/// and no one is waiting to see its start. A prompt or a progress bar is shorter.
+/// and no one is waiting to see its start. A prompt or a progress bar is shorter, unless it came in one read with
+/// the lines before it: then it shows by being on standard error, or by its rank waiting for an answer.
 constexpr size_t kSmallestBlock = 1024;
 
 }  // namespace
@@ -62,7 +66,8 @@ bool OutputPipe::read_once() {
   } else if (last_end != std::string_view::npos) {
     send(unsent_.size() - (fresh.size() - last_end - 1));
   }
-  if (unsent_.empty() || fresh.size() >= kSmallestBlock) {
+  cut_by_buffer_ = message_.output().is_error() ? fresh.size() % kSmallestBlock == 0 : fresh.size() >= kSmallestBlock;
+  if (unsent_.empty() || (cut_by_buffer_ && !setup_.awaits_input)) {
     pause_.cancel();
   } else if (!pause_.running()) {
     pause_.start(kPause, [this] { on_pause(); });
@@ -73,7 +78,9 @@ bool OutputPipe::read_once() {
 void OutputPipe::on_pause() {
   int waiting = 0;
   ::ioctl(source_.get(), FIONREAD, &waiting);
-  if (waiting > 0 || !setup_.credit.available()) return pause_.start(kPause, [this] { on_pause(); });
+  if (waiting > 0 || !setup_.credit.available() || (cut_by_buffer_ && !setup_.awaits_input())) {
+    return pause_.start(kLookAgain, [this] { on_pause(); });
+  }
   send(unsent_.size());
   line_open_ = true;
 }
@@ -85,7 +92,7 @@ void OutputPipe::send(size_t count, bool ends) {
   unsent_.assign(data, count);
   data.resize(count);
   message_.mutable_output()->set_ends(ends);
-  setup_.credit.spend(count);
+  setup_.credit.spend(wire::output_cost(count));
   setup_.leader.send(message_);
   line_open_ = false;
   pause_.cancel();

@@ -14,7 +14,11 @@ class OutputPipe;
 class OutputCredit {
  public:
   bool available() const { return bytes_ > 0; }
-  void spend(size_t bytes) { bytes_ -= static_cast<int64_t>(bytes); }
+  void spend(size_t bytes) {
+    bytes_ -= static_cast<int64_t>(bytes);
+    spent_ += bytes;
+  }
+  uint64_t spent() const { return spent_; }
   void add(size_t bytes);
   void wait(OutputPipe& pipe) {
     waiting_.push_back(&pipe);
@@ -26,6 +30,7 @@ class OutputCredit {
 
  private:
   int64_t bytes_ = 0;
+  uint64_t spent_ = 0;
   bool ran_out_ = false;
   std::deque<OutputPipe*> waiting_;
 };
@@ -40,6 +45,8 @@ class OutputPipe {
     /// No other rank could write between the parts of a line.
     bool only_writer;
     os::Callback on_end;
+    /// Whether the rank is waiting for input. Empty if it gets none.
+    std::function<bool()> awaits_input;
   };
 
   OutputPipe(Setup setup, const mpi::Process& process, bool is_error, os::Fd source);
@@ -66,6 +73,8 @@ class OutputPipe {
   std::string unsent_;
   /// The leader holds other ranks back until this line ends, so its end must not wait for the credit that they use.
   bool line_open_ = false;
+  /// The unsent text looks like the start of a line that a buffer has cut, and not like a prompt.
+  bool cut_by_buffer_ = false;
   bool enlarged_ = false;
   bool silent_ = true;
 };

@@ -1,8 +1,11 @@
 #include "launcher/agent/process_tree.hpp"
 
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -29,24 +32,29 @@ bool has_children() {
   return ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-std::vector<pid_t> descendant_ids() {
-  std::vector<pid_t> found;
-  if (has_children()) add_children(::getpid(), found);
+std::vector<pid_t> with_descendants(std::vector<pid_t> found) {
   for (size_t next = 0; next < found.size(); ++next) add_children(found[next], found);
   return found;
+}
+
+std::vector<pid_t> descendant_ids() {
+  std::vector<pid_t> children;
+  if (has_children()) add_children(::getpid(), children);
+  return with_descendants(std::move(children));
 }
 
 }  // namespace
 
 ProcessState state_of(pid_t pid) {
   // Fields as proc(5) numbers them. The name, which is the second, may hold spaces and brackets.
-  constexpr int kState = 3, kSession = 6, kFlags = 9, kFirstTime = 14, kLastTime = 17;
+  constexpr int kState = 3, kGroup = 5, kSession = 6, kFlags = 9, kFirstTime = 14, kLastTime = 17;
   constexpr int64_t kExitingOrKilled = 0x4 | 0x400;
   const std::string line = os::read_file_or_empty(fmt::format("/proc/{}/stat", pid));
   const std::vector<std::string_view> fields = words(std::string_view(line).substr(line.rfind(')') + 1));
   if (fields.size() < kLastTime) return {.pid = pid};
   const auto number = [&](int field) { return parse_integer(fields[field - kState]).value_or(0); };
-  ProcessState state{pid, static_cast<pid_t>(number(kSession)), fields[0][0], (number(kFlags) & kExitingOrKilled) != 0};
+  ProcessState state{pid, static_cast<pid_t>(number(kGroup)), static_cast<pid_t>(number(kSession)), fields[0][0],
+                     (number(kFlags) & kExitingOrKilled) != 0};
   for (int field = kFirstTime; field <= kLastTime; ++field) state.cpu_ticks += number(field);
   return state;
 }
@@ -55,6 +63,16 @@ std::vector<ProcessState> descendants() {
   std::vector<ProcessState> states;
   for (const pid_t pid : descendant_ids()) states.push_back(state_of(pid));
   return states;
+}
+
+bool waits_to_read(pid_t root, int pipe) {
+  struct stat ours {};
+  if (::fstat(pipe, &ours) != 0) return false;
+  return std::ranges::any_of(with_descendants({root}), [&](pid_t pid) {
+    struct stat theirs {};
+    return os::read_file_or_empty(fmt::format("/proc/{}/syscall", pid)).starts_with(fmt::format("{} 0x0 ", SYS_read)) &&
+           ::stat(fmt::format("/proc/{}/fd/0", pid).c_str(), &theirs) == 0 && theirs.st_ino == ours.st_ino;
+  });
 }
 
 bool kill_descendants() {

@@ -11,6 +11,7 @@ namespace muster::agent {
 
 struct ProcessState {
   pid_t pid = 0;
+  pid_t group = 0;
   pid_t session = 0;
   /// As ps shows it: R, S, D, Z and so on.
   char state = 'X';
@@ -24,6 +25,9 @@ ProcessState state_of(pid_t pid);
 
 /// Parents come before their children.
 std::vector<ProcessState> descendants();
+
+/// Whether `root`, or a process below it, is waiting to read its standard input from the other end of `pipe`.
+bool waits_to_read(pid_t root, int pipe);
 
 /// Kills and reaps until none is left. False if some outlast 10 s, as those stuck in a dead file system do.
 /// SIGCHLD must be blocked.

@@ -83,7 +83,10 @@ pmix_server::LinkedLibrary library_of(const os::Command& command) {
   constexpr size_t kMostArgumentsTried = 8;
   for (size_t i = 1; i < std::min(command.arguments.size(), kMostArgumentsTried); ++i) {
     const auto named = pmix_server::linked_mpi_library(fs::path(command.folder) / command.arguments[i], library_path);
-    if (named && !named->name.empty()) return {.path = named->path};
+    if (!named || named->name.empty()) continue;
+    // These two run it, and may clear its environment. Another tool may only read it.
+    const fs::path tool = fs::path(command.program).filename();
+    return {.name = tool == "env" || tool == "sudo" ? named->name : "", .path = named->path};
   }
   return {};
 }

@@ -16,6 +16,9 @@ class InputPipe {
 
   void add(std::string_view bytes, bool ends);
 
+  /// -1 once the input has ended.
+  int descriptor() const { return sink_.get(); }
+
  private:
   void write();
 

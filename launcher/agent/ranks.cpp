@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -91,12 +92,15 @@ void Ranks::start_rank(const wire::Launch& launch, int local_rank, const Prepare
     pmi = os::make_socket_pair();
     command.descriptors.push_back(pmi.second.get());
   }
-  Rank& rank = ranks_[start_program(std::move(command))] = {.process = pmix_server::process_of(world, number)};
+  const pid_t pid = start_program(std::move(command));
+  Rank& rank = ranks_[pid] = {.process = pmix_server::process_of(world, number)};
 
-  const OutputPipe::Setup setup{loop_, leader_, credit_, world == 0 && launch.world().host_of_rank_size() == 1, [this] {
-                                  --open_streams_;
-                                  on_output_end_();
-                                }};
+  OutputPipe::Setup setup{loop_, leader_, credit_, world == 0 && launch.world().host_of_rank_size() == 1, [this] {
+                            --open_streams_;
+                            on_output_end_();
+                          }};
+  if (input.write)
+    setup.awaits_input = [this, pid, number] { return waits_to_read(pid, inputs_.at(number).descriptor()); };
   outputs_.emplace_back(setup, rank.process, false, std::move(output.read));
   outputs_.emplace_back(setup, rank.process, true, std::move(error.read));
   open_streams_ += 2;
@@ -146,15 +150,21 @@ void Ranks::forward_signal(int signal) {
   }
 }
 
+void Ranks::excuse_living() {
+  for (auto& [pid, rank] : ranks_) {
+    if (rank.running && !rank.ended_by_us) rank.ended_by_us = !state_of(pid).dying;
+  }
+}
+
 void Ranks::signal_to_end(int signal) {
-  // All are looked at before any is signalled. One that is dying already may be the very cause of the end.
+  excuse_living();
+  // By whole groups, which also reaches a child that was forked a moment after we looked.
   const std::vector<ProcessState> processes = descendants();
+  std::set<pid_t> groups;
   for (const ProcessState& process : processes) {
-    const auto found = ranks_.find(process.pid);
-    if (found != ranks_.end() && found->second.running && !process.dying) found->second.ended_by_us = true;
+    if (owns_session(process.session) && groups.insert(process.group).second) ::killpg(process.group, signal);
   }
   for (const ProcessState& process : processes) {
-    if (owns_session(process.session)) ::kill(process.pid, signal);
     if (process.state == 'T') ::kill(process.pid, SIGCONT);
   }
 }

@@ -22,6 +22,7 @@ class Ranks {
 
   void add_input(const wire::Input& input);
   OutputCredit& output_credit() { return credit_; }
+  size_t open_streams() const { return open_streams_; }
   bool output_ended() const { return open_streams_ == 0; }
   void drain_output();
 
@@ -31,7 +32,10 @@ class Ranks {
   /// To each live rank's process group.
   void forward_signal(int signal);
 
-  /// To the ranks and all that they started, but for what detached itself. Their ends are then ours, not failures.
+  /// The ends of the ranks that are alive now will be ours, not failures. One that is dying may be the very cause.
+  void excuse_living();
+
+  /// To the ranks and all that they started, but for what detached itself.
   void signal_to_end(int signal);
 
   /// The ranks of the first world by their sessions, whether or not they still live.

@@ -17,6 +17,8 @@ using std::chrono::seconds;
 
 /// How long a silent host or a stuck reader is waited for, in a hurry.
 constexpr seconds kHurriedWait{2};
+/// How long a slow host may put off the end of the others' ranks.
+constexpr std::chrono::milliseconds kLongestStandBy{50};
 /// Beyond the grace time. An agent gives up on unkillable processes after 10 s.
 constexpr seconds kLongestClearing{15};
 
@@ -89,7 +91,7 @@ void Leader::take_hosts(Hosts hosts) {
     std::optional<Plan> plan = settings_.make_plan(facts);
     if (!plan) return end_everywhere({});
     const RunningJob::Callbacks callbacks{
-        [this] { end_everywhere(settings_.grace); },
+        [this] { take_end_of_ranks(); },
         [this](const std::string& why) { abandon(wire::Result::ENDED, exit_code::kCouldNotRun, why); },
         [this](const std::string& text) { notice(text); }, [this](const std::string& text) { step(text); }};
     job_.emplace(loop_, hosts_, std::move(*plan), settings_, outputs_, callbacks).launch();
@@ -109,10 +111,11 @@ void Leader::take_hosts(Hosts hosts) {
 void Leader::take(size_t host, wire::ToLeader& message) {
   if (message.has_failure()) {
     const std::string text = hosts_[host].facts.name + ": " + message.failure();
-    if (phase_ != Phase::kRunning) return notice(text);
-    abandon(wire::Result::LOST, exit_code::kCouldNotRun, text);
+    if (abandoned_ || agents_[host] != AgentPhase::kRunning) return notice(text);
+    take_loss(host, text, true);
   } else if (message.has_ending()) {
     agents_[host] = std::max(agents_[host], AgentPhase::kEnding);
+    if (phase_ == Phase::kStandingBy && ++agents_standing_by_ == hosts_.size()) end_everywhere(settings_.grace);
   } else if (message.has_done()) {
     agents_[host] = AgentPhase::kDone;
     add_usage(message.done(), *result_.mutable_usage());
@@ -123,13 +126,35 @@ void Leader::take(size_t host, wire::ToLeader& message) {
 }
 
 void Leader::take_close(size_t host, const std::string& fault) {
-  hosts_[host].link.reset();
-  --linked_agents_;
   // Even after its ranks have ended well, a host that is lost may take output with it.
-  if (agents_[host] != AgentPhase::kDone) {
-    abandon(wire::Result::LOST, exit_code::kCouldNotRun, describe_loss(hosts_[host].facts.name, fault));
-  }
-  if (linked_agents_ == 0) finish();
+  if (agents_[host] != AgentPhase::kDone) take_loss(host, describe_loss(hosts_[host].facts.name, fault), fault.empty());
+  forget_agent(host);
+}
+
+/// Ranks give up when their peers go down with a host, and may be heard from before the host's link closes.
+void Leader::take_loss(size_t host, const std::string& why, bool sudden) {
+  if (abandoned_) return;
+  const bool explains_failure = has_failed_rank() && sudden && agents_[host] == AgentPhase::kRunning &&
+                                job_->monitor().failure()->kind < RankFailure::Kind::kCrash;
+  if (has_failed_rank() && !explains_failure) return notice(why);
+  end_for(wire::Result::LOST, exit_code::kCouldNotRun, why);
+}
+
+void Leader::forget_agent(size_t host) {
+  hosts_[host].link.reset();
+  if (--linked_agents_ == 0) finish();
+}
+
+/// A rank that dies because we ended its peer on a quicker host must not take the blame. So every agent first notes
+/// which ranks are still alive, and only then is any signalled.
+void Leader::take_end_of_ranks() {
+  if (phase_ != Phase::kRunning) return;
+  if (!has_failed_rank() || hosts_.size() == 1) return end_everywhere(settings_.grace);
+  phase_ = Phase::kStandingBy;
+  wire::ToAgent message;
+  message.set_stand_by(true);
+  send_to_all(hosts_, message);
+  end_deadline_.start(kLongestStandBy, [this] { end_everywhere(settings_.grace); });
 }
 
 void Leader::take_signal(int signal) {
@@ -149,8 +174,9 @@ void Leader::take_signal(int signal) {
 void Leader::take_output_error(const std::string& destination, int error) {
   // Like any program whose reader has had enough, it ends without a word.
   if (error == EPIPE) return abandon(wire::Result::ENDED, exit_code::kSignalBase + SIGPIPE, "");
-  abandon(wire::Result::HOLD, exit_code::kCouldNotRun,
-          fmt::format("cannot write to {}: {}", destination, error_text(error)));
+  const std::string why = fmt::format("cannot write to {}: {}", destination, error_text(error));
+  if (abandoned_ || has_failed_rank()) return notice(why);
+  end_for(wire::Result::HOLD, exit_code::kCouldNotRun, why);
 }
 
 void Leader::send_signal(int signal) {
@@ -181,7 +207,10 @@ void Leader::tell(const std::string& text) {
 }
 
 void Leader::abandon(wire::Result::Outcome outcome, int exit_code, const std::string& reason) {
-  if (abandoned_ || (job_ && job_->monitor().failure())) return;
+  if (!abandoned_ && !has_failed_rank()) end_for(outcome, exit_code, reason);
+}
+
+void Leader::end_for(wire::Result::Outcome outcome, int exit_code, const std::string& reason) {
   abandoned_ = true;
   result_.set_outcome(outcome);
   result_.set_exit_code(exit_code);
@@ -194,8 +223,8 @@ void Leader::abandon(wire::Result::Outcome outcome, int exit_code, const std::st
 
 void Leader::end_everywhere(std::chrono::milliseconds grace) {
   if (phase_ >= Phase::kFlushing) return;
-  if (std::exchange(phase_, Phase::kEnding) == Phase::kRunning) step("ending");
-  const bool orderly = !abandoned_ && (!job_ || !job_->monitor().failure());
+  if (std::exchange(phase_, Phase::kEnding) < Phase::kEnding && job_) step("ending");
+  const bool orderly = !abandoned_ && !has_failed_rank();
   wire::ToAgent message;
   message.mutable_end()->set_signal(settings_.end_signal);
   message.mutable_end()->set_grace_ms(grace.count());
@@ -218,11 +247,11 @@ void Leader::drop_agents(AgentPhase stuck_in) {
     if (!hosts_[host].link || agents_[host] > stuck_in) continue;
     notice(
         fmt::format("{} does not answer; it ends its own ranks once it finds the link gone", hosts_[host].facts.name));
-    take_close(host, "no answer");
+    forget_agent(host);
   }
   if (stuck_in != AgentPhase::kEnding) return;
   for (size_t host = 0; host < hosts_.size(); ++host) {
-    if (hosts_[host].link) take_close(host, "");
+    if (hosts_[host].link) forget_agent(host);
   }
 }
 
@@ -231,7 +260,7 @@ void Leader::finish() {
   phase_ = Phase::kFlushing;
   end_deadline_.cancel();
   step("nothing left on any host");
-  if (!abandoned_ && job_ && job_->monitor().failure()) {
+  if (!abandoned_ && has_failed_rank()) {
     result_.set_exit_code(job_->monitor().failure()->exit_code);
     result_.set_signal(job_->monitor().failure()->signal);
     if (!settings_.quiet || job_->monitor().failure()->kind == RankFailure::Kind::kNotStarted) {

@@ -22,12 +22,15 @@ class Leader {
   wire::Result run();
 
  private:
-  enum class Phase { kGathering, kRunning, kEnding, kFlushing, kReporting };
+  enum class Phase { kGathering, kRunning, kStandingBy, kEnding, kFlushing, kReporting };
   enum class AgentPhase { kRunning, kEnding, kDone };
 
   void take_hosts(Hosts hosts);
   void take(size_t host, wire::ToLeader& message);
   void take_close(size_t host, const std::string& fault);
+  void take_loss(size_t host, const std::string& why, bool sudden);
+  void forget_agent(size_t host);
+  void take_end_of_ranks();
   void take_signal(int signal);
   void take_output_error(const std::string& destination, int error);
   void send_signal(int signal);
@@ -37,6 +40,8 @@ class Leader {
 
   /// Ends the job for a cause other than its ranks. Only the first cause counts.
   void abandon(wire::Result::Outcome outcome, int exit_code, const std::string& reason);
+  void end_for(wire::Result::Outcome outcome, int exit_code, const std::string& reason);
+  bool has_failed_rank() const { return job_ && job_->monitor().failure(); }
   void end_everywhere(std::chrono::milliseconds grace);
   void drop_agents(AgentPhase stuck_in);
   void finish();
@@ -51,6 +56,7 @@ class Leader {
   Hosts hosts_;
   std::vector<AgentPhase> agents_;
   size_t linked_agents_ = 0;
+  size_t agents_standing_by_ = 0;
   streams::Outputs outputs_;
   std::optional<Gathering> gathering_;
   std::optional<RunningJob> job_;

@@ -9,6 +9,7 @@
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
+#include "launcher/wire/output_cost.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::leader {
@@ -67,7 +68,7 @@ void StreamRouter::take(size_t host, wire::Output output) {
   const int rank = output.process().rank();
   const RankStreams streams = plan_.streams(rank < static_cast<int>(plan_.map.ranks.size()) ? rank : 0);
   const std::vector<streams::Destination>& destinations = output.is_error() ? streams.error : streams.output;
-  const streams::Receipt receipt = receipt_for(host, output.data().size());
+  const streams::Receipt receipt = receipt_for(host, wire::output_cost(output.data().size()));
   for (const streams::Destination& destination : destinations) {
     std::string data = &destination == &destinations.back() ? std::move(*output.mutable_data()) : output.data();
     streams::Outputs::write(outputs_.open(destination),

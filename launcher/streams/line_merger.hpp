@@ -33,6 +33,9 @@ class LineMerger {
   void add(Piece piece);
   bool is_holding() const { return !held_.empty(); }
 
+  /// Changes whenever the line that others wait for does.
+  uint64_t open_line_number() const { return opened_lines_; }
+
   /// Gives up on the open line.
   void break_line();
 
@@ -49,6 +52,7 @@ class LineMerger {
 
   std::function<void(std::string, Receipt)> write_;
   std::optional<OpenLine> open_;
+  uint64_t opened_lines_ = 0;
   std::deque<Piece> held_;
   /// It has no lines to keep whole.
   bool binary_ = false;

@@ -28,7 +28,7 @@ class Outputs::Sink {
 
   void limit_hold() {
     if (!merger.is_holding()) return hold_.cancel();
-    if (hold_.running()) return;
+    if (std::exchange(awaited_line_, merger.open_line_number()) == merger.open_line_number() && hold_.running()) return;
     hold_.start(kLongestHold, [this] {
       merger.break_line();
       limit_hold();
@@ -40,6 +40,7 @@ class Outputs::Sink {
 
  private:
   os::Timer hold_;
+  uint64_t awaited_line_ = 0;
 };
 
 Outputs::Outputs(os::EventLoop& loop, std::function<void(const std::string&, int)> on_error)
