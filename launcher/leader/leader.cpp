@@ -187,7 +187,10 @@ void Leader::send_signal(int signal) {
 
 void Leader::notice(const std::string& text) {
   constexpr int kMostNotesKept = 20;
-  if (result_.notes_size() < kMostNotesKept) result_.add_notes(text);
+  if (result_.notes_size() < kMostNotesKept) {
+    result_.add_notes(text);
+    if (settings_.on_note) settings_.on_note(text);
+  }
   tell(text);
 }
 

@@ -61,6 +61,8 @@ struct Settings {
   std::chrono::milliseconds grace = std::chrono::seconds(3);
   /// Where notices and the report of a failure are written.
   std::optional<streams::Destination> messages;
+  /// Gets each of the result's notes as soon as it is known.
+  std::function<void(const std::string&)> on_note;
   /// A rank that fails is left to speak for itself, as under ssh.
   bool quiet = false;
   /// Tell when each step of the launch happened.

@@ -81,6 +81,7 @@ void RunningJob::take(size_t host, wire::ToLeader& message) {
     case wire::ToLeader::kAnswer:
       return exchange_.take(message.answer());
     case wire::ToLeader::kCall:
+      if (message.call().request().has_result()) last_call_ = message.call().request().result();
       return calls_->take(host, message.call());
     case wire::ToLeader::kGuestEnded:
       return calls_->take(host, message.guest_ended());
@@ -164,6 +165,10 @@ bool RunningJob::others_may_be_left() {
 
 std::string RunningJob::failure_report() const {
   const RankFailure& failure = *monitor_.failure();
+  // Every node's script passes on the code of the call, and whichever is first has nothing to add.
+  if (failure.signal == 0 && failure.exit_code == last_call_.exit_code() && !last_call_.reason().empty()) {
+    return "in its mpirun call, " + last_call_.reason();
+  }
   std::string report = monitor_.name_of(failure.process) + " " + failure.what;
   const std::string last_errors = streams_.last_errors(failure.process);
   if (!last_errors.empty()) report += "; its standard error ended with:" + last_errors;

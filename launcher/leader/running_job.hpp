@@ -66,6 +66,8 @@ class RunningJob {
   std::map<uint32_t, os::Timer> latecomer_timers_;
   std::string library_;
   std::set<std::string> hints_;
+  /// How the latest mpirun call inside the job ended.
+  wire::Result last_call_;
   bool watching_after_first_rank_ = false;
   bool over_ = false;
 };

@@ -3,20 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/wire/output_cost.hpp"
-#include "rank_mapper/text.hpp"
 
 namespace muster::leader {
 namespace {
-
-constexpr size_t kTailBytes = 1024;
-constexpr size_t kTailLines = 5;
 
 int64_t writer_of(const mpi::Process& process) { return int64_t{process.world()} << 32 | process.rank(); }
 
@@ -60,11 +54,7 @@ void StreamRouter::take(const wire::InputCredit& credit) { readers_.at(credit.ra
 
 void StreamRouter::take(size_t host, wire::Output output) {
   const int64_t writer = writer_of(output.process());
-  if (output.is_error()) {
-    std::string& tail = error_tails_[writer];
-    tail.append(output.data(), output.data().size() - std::min(output.data().size(), kTailBytes));
-    tail.erase(0, tail.size() - std::min(tail.size(), kTailBytes));
-  }
+  if (output.is_error()) last_words_[writer].add(output.data());
   const int rank = output.process().rank();
   const RankStreams streams = plan_.streams(rank < static_cast<int>(plan_.map.ranks.size()) ? rank : 0);
   const std::vector<streams::Destination>& destinations = output.is_error() ? streams.error : streams.output;
@@ -87,17 +77,8 @@ streams::Receipt StreamRouter::receipt_for(size_t host, size_t bytes) {
 }
 
 std::string StreamRouter::last_errors(const mpi::Process& process) const {
-  const auto tail = error_tails_.find(writer_of(process));
-  if (tail == error_tails_.end()) return {};
-  std::vector<std::string_view> lines = words(tail->second, "\r\n");
-  if (tail->second.size() == kTailBytes && lines.size() > 1) lines.erase(lines.begin());  // It has lost its start.
-  std::string text;
-  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kTailLines))) {
-    text += fmt::format("\n  | {}", line);
-  }
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char byte) { return byte < ' ' && byte != '\n' && byte != '\t'; }, '?');
-  return text;
+  const auto found = last_words_.find(writer_of(process));
+  return found != last_words_.end() ? found->second.quoted() : "";
 }
 
 }  // namespace muster::leader

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "launcher/leader/hosts.hpp"
+#include "launcher/leader/last_words.hpp"
 #include "launcher/leader/plan.hpp"
 #include "launcher/streams/reader.hpp"
 
@@ -36,7 +37,7 @@ class StreamRouter {
   std::function<void(const std::string&)> on_input_error_;
   std::map<int, os::Fd> input_files_;
   std::map<int, streams::Reader> readers_;
-  std::map<int64_t, std::string> error_tails_;
+  std::map<int64_t, LastWords> last_words_;
   size_t window_;
   /// Credit owed to each host. Receipts may outlive this object, and then find it gone.
   std::shared_ptr<std::vector<size_t>> owed_;

@@ -31,9 +31,15 @@ void JobLog::started() {
   append(events + user_log::executing(stamp(), host_of(0)));
 }
 
+void JobLog::note(const std::string& text) {
+  ++notes_written_;
+  append(user_log::note(stamp(), text));
+}
+
 void JobLog::ended(wire::Result& result) {
   std::string events;
-  for (const std::string& note : result.notes()) events += user_log::note(stamp(), note);
+  for (int next = notes_written_; next < result.notes_size(); ++next)
+    events += user_log::note(stamp(), result.notes(next));
   const user_log::Usage usage{static_cast<double>(result.usage().user_cpu_us()) / 1e6,
                               static_cast<double>(result.usage().system_cpu_us()) / 1e6};
   const bool is_over = result.outcome() == wire::Result::ENDED;

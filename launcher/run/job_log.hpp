@@ -15,6 +15,8 @@ class JobLog {
   JobLog(const classad::Ad& job, const wire::Grant& grant);
 
   void started();
+  /// For the first of the result's notes, in order.
+  void note(const std::string& text);
   void ended(wire::Result& result);
 
  private:
@@ -24,6 +26,7 @@ class JobLog {
   const classad::Ad& job_;
   const wire::Grant& grant_;
   bool is_parallel_;
+  int notes_written_ = 0;
   std::string failure_;
 };
 

@@ -43,7 +43,9 @@ void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
   wire::Result result;
   try {
     SubmittedJob job(procs, lease.grant);
-    result = scheduler.run(lease, starters::reserved_hosts(lease.grant), job.settings());
+    leader::Settings settings = job.settings();
+    settings.on_note = [&log](const std::string& text) { log.note(text); };
+    result = scheduler.run(lease, starters::reserved_hosts(lease.grant), std::move(settings));
   } catch (const std::exception& error) {
     result.set_outcome(wire::Result::HOLD);
     result.set_exit_code(exit_code_of(error));
