@@ -1,5 +1,7 @@
 #include "launcher/scheduler/job_requests.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
@@ -174,7 +176,7 @@ wire::Reply outcome(Service& service, const Caller& caller, const wire::Selectio
   wire::Reply reply;
   std::vector<PastJob> jobs = service.store.remarkable(selection);
   // The failure, which comes first, is said last.
-  std::ranges::stable_partition(jobs, [](const PastJob& job) { return job.exit_code == 0; });
+  std::stable_partition(jobs.begin(), jobs.end(), [](const PastJob& job) { return job.exit_code == 0; });
   for (PastJob& job : jobs) {
     censor(job.ad, job.uid, caller);
     add_notes(job, reply);
