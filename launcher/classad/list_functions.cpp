@@ -130,7 +130,7 @@ Value string_list_subset(const Call& call) {
 
 Value string_lists_intersect(const Call& call) { return Value::of_boolean(overlap(call, false).first > 0); }
 
-constexpr auto kFunctions = std::to_array<Function>({
+constexpr auto kListFunctions = std::to_array<Function>({
     {"size", "v", kUndefined, size_of},
     {"member", "vl", kUndefinedDespiteErrors, member<kEqual>},
     {"identicalMember", "al", kCall, member<kIs>},
@@ -162,6 +162,6 @@ std::vector<std::string_view> string_list(std::string_view text, std::string_vie
   return items;
 }
 
-std::span<const Function> list_functions() { return kFunctions; }
+std::span<const Function> list_functions() { return kListFunctions; }
 
 }  // namespace muster::classad

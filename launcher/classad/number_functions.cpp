@@ -87,7 +87,7 @@ Value format_time(const Call& call) {
   return Value::of_string(std::string(text.data(), length));
 }
 
-constexpr auto kFunctions = std::to_array<Function>({
+constexpr auto kNumberFunctions = std::to_array<Function>({
     {"int", "n", kUndefined, to_integer},
     {"real", "n", kUndefined, to_real},
     {"bool", "v", kUndefined, to_boolean},
@@ -111,6 +111,6 @@ Value real_form(const Value& value) {
   return end == value.string()->c_str() ? Value::error() : Value::of_real(number);
 }
 
-std::span<const Function> number_functions() { return kFunctions; }
+std::span<const Function> number_functions() { return kNumberFunctions; }
 
 }  // namespace muster::classad

@@ -144,7 +144,7 @@ Value substitute(const Call& call) {
   return Value::of_string(keeps_rest ? text + subject.substr(copied) : text);
 }
 
-constexpr auto kFunctions = std::to_array<Function>({
+constexpr auto kRegexpFunctions = std::to_array<Function>({
     {"regexp", "ss|s", kUndefined, matches},
     {"regexpMember", "sl|s", kUndefined, list_matches},
     {"stringList_regexpMember", "ss|ss", kError, string_list_matches},
@@ -155,6 +155,6 @@ constexpr auto kFunctions = std::to_array<Function>({
 
 }  // namespace
 
-std::span<const Function> regexp_functions() { return kFunctions; }
+std::span<const Function> regexp_functions() { return kRegexpFunctions; }
 
 }  // namespace muster::classad

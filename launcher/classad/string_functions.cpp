@@ -115,7 +115,7 @@ Value split_at_sign(const Call& call) {
   return Value::of_list({Value::of_string(text.substr(0, sign)), Value::of_string(text.substr(sign + 1))});
 }
 
-constexpr auto kFunctions = std::to_array<Function>({
+constexpr auto kStringFunctions = std::to_array<Function>({
     {"strcat", "*", kCall, concatenate},
     {"join", "v*", kCall, join_items},
     {"substr", "si|i", kUndefinedDespiteErrors, substring},
@@ -148,6 +148,6 @@ std::string string_form(const Value& value) {
   return "{ " + join(items, ",") + " }";
 }
 
-std::span<const Function> string_functions() { return kFunctions; }
+std::span<const Function> string_functions() { return kStringFunctions; }
 
 }  // namespace muster::classad
