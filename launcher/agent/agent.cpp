@@ -1,6 +1,5 @@
 #include "launcher/agent/agent.hpp"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -29,17 +28,6 @@ wire::End own_end_order() {
 rank_mapper::Topology cpus_of(const hardware::Hardware& hardware, const wire::AgentOrder& order) {
   if (order.cpus().empty()) return hardware.cpus();
   return rank_mapper::restrict_to(hardware.cpus(), {order.cpus().begin(), order.cpus().end()});
-}
-
-wire::Usage usage_of_children() {
-  rusage used{};
-  ::getrusage(RUSAGE_CHILDREN, &used);
-  const auto microseconds = [](const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; };
-  wire::Usage usage;
-  usage.set_user_cpu_us(microseconds(used.ru_utime));
-  usage.set_system_cpu_us(microseconds(used.ru_stime));
-  usage.set_peak_memory_kb(used.ru_maxrss);
-  return usage;
 }
 
 }  // namespace
@@ -235,6 +223,7 @@ void Agent::advance_ending() {
 
 void Agent::clear() {
   phase_ = Phase::kCleared;
+  if (ranks_) ranks_->meter().stop();
   if (!kill_descendants()) {
     wire::ToLeader message;
     message.set_failure("some of the job's processes cannot be killed; they may be stuck in a file system or a driver");
@@ -245,7 +234,7 @@ void Agent::clear() {
   if (!end_order_.orderly()) remove_abandoned_segments();
   if (leader_lost_) return loop_.stop();
   wire::ToLeader message;
-  *message.mutable_done() = usage_of_children();
+  *message.mutable_done() = ranks_ ? ranks_->meter().usage() : wire::Usage();
   leader_->send(message);
   // The leader closes first. Closing with its messages unread would reset the link, and could lose the last of ours.
 }

@@ -11,7 +11,9 @@
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/variables/defaults.hpp"
+#include "launcher/variables/gpus.hpp"
 #include "launcher/variables/threads.hpp"
+#include "launcher/variables/visible_cpus.hpp"
 #include "pmix_server/linked_library.hpp"
 #include "pmix_server/server.hpp"
 #include "pmix_server/tuning.hpp"
@@ -168,7 +170,8 @@ os::Command rank_command(const JobContext& context, const PreparedProgram& progr
            {"MUSTER_SOCKET", call_socket(context.session)}},
           environment);
   if (!rank.job_ad().empty()) add_submitted_job_variables(context, rank, environment);
-  if (rank.has_gpus()) overlay({{"CUDA_VISIBLE_DEVICES", rank.gpus()}}, environment);
+  if (rank.has_gpus()) overlay(variables::gpu_variables(rank.gpus()), environment);
+  if (context.job.visible_cpus()) variables::show_only_own_cpus(environment);
   variables::add_defaults(variables::thread_variables(rank.cpu_count(), context.job.reserved(), environment),
                           environment);
   variables::add_defaults(other_launcher_variables(context.session, rank.rank() == 0), environment);

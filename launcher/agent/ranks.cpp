@@ -28,6 +28,18 @@ os::Pipe make_output_pipe(bool as_terminal) {
   return {os::Fd(ours), os::Fd(theirs)};
 }
 
+meter::Meter::Setup meter_setup(const JobContext& context, wire::Link& leader) {
+  meter::Meter::Setup setup{.nested = context.session.is_guest,
+                            .on_over_memory = [&leader](const std::string& figures) {
+                              wire::ToLeader message;
+                              message.set_over_memory(figures);
+                              leader.send(message);
+                            }};
+  if (!context.order.cpus().empty()) setup.reserved_cpus = context.cpus;
+  if (!context.job.memory().empty()) setup.memory = context.job.memory().at(static_cast<int>(context.order.index()));
+  return setup;
+}
+
 }  // namespace
 
 void send_event(wire::Link& leader, const mpi::Process& process, wire::RankEvent::Kind kind, int code) {
@@ -40,7 +52,12 @@ void send_event(wire::Link& leader, const mpi::Process& process, wire::RankEvent
 
 Ranks::Ranks(os::EventLoop& loop, wire::Link& leader, pmix_server::Host& host, const JobContext& context,
              os::Callback on_output_end)
-    : loop_(loop), leader_(leader), host_(host), context_(context), on_output_end_(std::move(on_output_end)) {
+    : loop_(loop),
+      leader_(leader),
+      host_(host),
+      context_(context),
+      on_output_end_(std::move(on_output_end)),
+      meter_(loop, meter_setup(context, leader)) {
   credit_.add(context.job.output_window());
 }
 
@@ -92,8 +109,10 @@ void Ranks::start_rank(const wire::Launch& launch, int local_rank, const Prepare
     pmi = os::make_socket_pair();
     command.descriptors.push_back(pmi.second.get());
   }
+  rank_mapper::CpuList cpus = command.cpus;
   const pid_t pid = start_program(std::move(command));
   Rank& rank = ranks_[pid] = {.process = pmix_server::process_of(world, number)};
+  meter_.add_rank(pid, rank.process, launch.ranks(local_rank).cpu_count(), std::move(cpus));
 
   OutputPipe::Setup setup{loop_, leader_, credit_, world == 0 && launch.world().host_of_rank_size() == 1, [this] {
                             --open_streams_;
@@ -131,7 +150,7 @@ void Ranks::drain_output() {
 
 void Ranks::reap() {
   int status = 0;
-  for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+  for (pid_t child = 0; (child = meter_.reap(status)) > 0;) {
     const auto found = ranks_.find(child);
     if (found == ranks_.end() || !std::exchange(found->second.running, false)) continue;
     const Rank& rank = found->second;

@@ -6,6 +6,7 @@
 #include "launcher/agent/output_pipe.hpp"
 #include "launcher/agent/rank_command.hpp"
 #include "launcher/agent/rank_sockets.hpp"
+#include "launcher/meter/meter.hpp"
 #include "pmix_server/pmi1.hpp"
 
 namespace muster::agent {
@@ -25,6 +26,7 @@ class Ranks {
   size_t open_streams() const { return open_streams_; }
   bool output_ended() const { return open_streams_ == 0; }
   void drain_output();
+  meter::Meter& meter() { return meter_; }
 
   /// Reaps every child that has ended, and reports those that were ranks.
   void reap();
@@ -59,6 +61,7 @@ class Ranks {
   pmix_server::Host& host_;
   const JobContext& context_;
   os::Callback on_output_end_;
+  meter::Meter meter_;
   std::map<pid_t, Rank> ranks_;
   OutputCredit credit_;
   std::list<OutputPipe> outputs_;

@@ -67,6 +67,7 @@ int list(const Invocation& call, wire::Query::Table table, std::string (*view)(C
     if (capped) query.set_limit(kUsualHistoryRows);
     const std::string text = view(client, query);
     fmt::print("{}", text);
+    if (table == wire::Query::HISTORY && query.selection().cluster() != 0) fmt::print("{}", usage_view(client, query));
     if (capped && std::ranges::count(text, '\n') > kUsualHistoryRows) {
       fmt::print("\nthese are the last {}; -limit N shows more\n", kUsualHistoryRows);
     }

@@ -120,9 +120,11 @@ std::string hosts_view(Client& client, wire::Query query) {
   std::vector<Row> rows = {{"HOST", "STATE", "", "CPUS", "MEMORY GB", "GPUS"},
                            {"", "", "", "used/free/total", "used/free/total", "used/free/total"}};
   std::array<Amount, 3> sums{};
-  query = with_columns(query,
-                       {"Machine", "State", "Cpus", "TotalCpus", "Memory", "TotalMemory", "GPUs", "TotalGPUs",
-                        R"(DrainReason ?: (PartitionableSlot =?= false ? strcat(TotalSlots, " static slots") : ""))"});
+  std::string confinement;
+  query =
+      with_columns(query, {"Machine", "State", "Cpus", "TotalCpus", "Memory", "TotalMemory", "GPUs", "TotalGPUs",
+                           R"(DrainReason ?: (PartitionableSlot =?= false ? strcat(TotalSlots, " static slots") : ""))",
+                           "MusterConfinement"});
   client.query(query, [&](Cells cell) {
     std::array<Amount, 3> amounts{};
     for (size_t i = 0; i < amounts.size(); ++i) {
@@ -131,9 +133,10 @@ std::string hosts_view(Client& client, wire::Query query) {
     }
     const std::string state = cell[1] == "Claimed" ? "busy" : cell[1] == "Unclaimed" ? "idle" : lower_case(cell[1]);
     rows.push_back(host_row(cell[0], state, amounts, cell[8]));
+    if (!known(cell[9]).empty()) confinement = fmt::format("\njobs are kept to their CPUs and memory by {}\n", cell[9]);
   });
   if (rows.size() > 3) rows.push_back(host_row("total", "up", sums, ""));
-  return table_text(rows);
+  return table_text(rows) + confinement;
 }
 
 }  // namespace muster::cli

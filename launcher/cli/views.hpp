@@ -8,6 +8,8 @@ namespace muster::cli {
 /// Each fills in the columns of a query that has its table and selection.
 std::string queue_view(Client& client, wire::Query query);
 std::string history_view(Client& client, wire::Query query);
+/// What the job used, if the query finds just one.
+std::string usage_view(Client& client, wire::Query query);
 std::string hosts_view(Client& client, wire::Query query);
 
 /// The query, with these as its expressions.

@@ -62,6 +62,8 @@ struct LaunchRequest {
   bool dry_run = false;
   bool json = false;
   bool report_bindings = false;
+  bool report_usage = false;
+  bool visible_cpus = false;
   bool verbose = false;
 };
 

@@ -84,6 +84,10 @@ constexpr auto kOptions = std::to_array<RunOption>({
     {"json", nullptr, "with --dry-run: print JSON", [](Draft& draft, Text) { draft.request.json = true; }},
     {"report-bindings", nullptr, "say which CPUs each rank is bound to",
      [](Draft& draft, Text) { draft.request.report_bindings = true; }},
+    {"report", nullptr, "at the end, draw what the job used, and advise on its size",
+     [](Draft& draft, Text) { draft.request.report_usage = true; }},
+    {"visible-cpus", nullptr, "make programs that count the host's CPUs find only their own",
+     [](Draft& draft, Text) { draft.request.visible_cpus = true; }},
     {"verbose,v", nullptr, "report each step of the launch", [](Draft& draft, Text) { draft.request.verbose = true; }},
     {"help,h", nullptr, "show this text", [](Draft& draft, Text) { draft.request.reply = help(); }},
 });

@@ -2,7 +2,6 @@
 
 #include <glob.h>
 #include <hwloc.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -61,7 +60,5 @@ Hardware::Hardware()
       has_gpu_(any_exists({"/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/sys/class/accel/*", "/sys/module/xe"})),
       hwloc_(load_topology(has_fabric_ || has_gpu_), hwloc_topology_destroy),
       cpus_(usable_cpus(hwloc_.get())) {}
-
-int64_t memory_mb() { return (::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) >> 20; }
 
 }  // namespace muster::hardware

@@ -1,7 +1,6 @@
-// This host's CPUs, memory and devices.
+// This host's CPUs and devices.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include "rank_mapper/topology.hpp"
@@ -30,7 +29,5 @@ class Hardware {
   std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> hwloc_;
   rank_mapper::Topology cpus_;
 };
-
-int64_t memory_mb();
 
 }  // namespace muster::hardware

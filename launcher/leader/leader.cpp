@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/accounting/attributes.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
 
@@ -28,12 +29,6 @@ std::vector<int> signals_to_handle() {
   std::vector<int> signals = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
   if (!os::is_ignored(SIGHUP)) signals.push_back(SIGHUP);  // As nohup asks.
   return signals;
-}
-
-void add_usage(const wire::Usage& host, wire::Usage& total) {
-  total.set_user_cpu_us(total.user_cpu_us() + host.user_cpu_us());
-  total.set_system_cpu_us(total.system_cpu_us() + host.system_cpu_us());
-  total.set_peak_memory_kb(std::max(total.peak_memory_kb(), host.peak_memory_kb()));
 }
 
 }  // namespace
@@ -113,12 +108,16 @@ void Leader::take(size_t host, wire::ToLeader& message) {
     const std::string text = hosts_[host].facts.name + ": " + message.failure();
     if (abandoned_ || agents_[host] != AgentPhase::kRunning) return notice(text);
     take_loss(host, text, true);
+  } else if (message.has_over_memory()) {
+    if (phase_ != Phase::kRunning) return;
+    result_.set_hold_code(accounting::kOverMemoryHoldCode);
+    abandon(wire::Result::HOLD, exit_code::kCouldNotRun, hosts_[host].facts.name + ": " + message.over_memory());
   } else if (message.has_ending()) {
     agents_[host] = std::max(agents_[host], AgentPhase::kEnding);
     if (phase_ == Phase::kStandingBy && ++agents_standing_by_ == hosts_.size()) end_everywhere(settings_.grace);
   } else if (message.has_done()) {
     agents_[host] = AgentPhase::kDone;
-    add_usage(message.done(), *result_.mutable_usage());
+    accounting::add_host(std::move(*message.mutable_done()), hosts_[host].facts.name, *result_.mutable_usage());
     ::shutdown(hosts_[host].link->socket(), SHUT_WR);
   } else if (job_) {
     job_->take(host, message);
@@ -280,6 +279,8 @@ void Leader::finish() {
 void Leader::report() {
   if (std::exchange(phase_, Phase::kReporting) == Phase::kReporting) return loop_.stop();
   tell(result_.reason());
+  accounting::keep_ranks(*result_.mutable_usage(), accounting::kMostRanksKept);
+  if (settings_.describe_usage && result_.usage().rank_count() > 0) tell(settings_.describe_usage(result_.usage()));
   outputs_.flush([this] { loop_.stop(); });
   if (hurried_) hurry();
 }

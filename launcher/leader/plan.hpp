@@ -65,6 +65,8 @@ struct Settings {
   std::function<void(const std::string&)> on_note;
   /// A rank that fails is left to speak for itself, as under ssh.
   bool quiet = false;
+  /// What to tell of the job's usage at its end, if anything.
+  std::function<std::string(const wire::Usage&)> describe_usage;
   /// Tell when each step of the launch happened.
   bool verbose = false;
 };

@@ -6,34 +6,22 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <filesystem>
-
 #include <fmt/core.h>
 
-#include "launcher/hardware/hardware.hpp"
+#include "launcher/hardware/gpus.hpp"
+#include "launcher/hardware/limits.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/os/socket.hpp"
-#include "rank_mapper/text.hpp"
+#include "launcher/variables/gpus.hpp"
 
 namespace muster::node {
 namespace {
 
 void add_gpus(wire::HostFacts& facts) {
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    for (const std::string_view id : words(visible, ", ")) {
-      if (id.starts_with('-')) break;  // As for CUDA, an invalid id ends the list.
-      facts.add_gpus(std::string(id));
-    }
-    return;
-  }
-  // CUDA numbers the devices that it can open from zero, whatever their files are called.
-  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator("/dev")) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with("nvidia") && parse_integer(name.substr(6))) facts.add_gpus(std::to_string(facts.gpus_size()));
-  }
+  const std::optional<std::vector<std::string>> visible = variables::visible_gpus(os::current_environment());
+  for (const std::string& id : visible ? *visible : hardware::detect_gpus()) facts.add_gpus(id);
 }
 
 bool write_setting(const char* path, const std::string& text) {
@@ -57,8 +45,9 @@ bool enter_namespace(const std::string& name) {
 
 wire::HostFacts detect_facts(const wire::NodeSetup& setup, const rank_mapper::Topology& topology) {
   wire::HostFacts facts;
-  facts.set_cpus(static_cast<int>(topology.size()));
-  facts.set_memory_mb(hardware::memory_mb());
+  facts.set_cpus(hardware::cpus_within_quota(static_cast<int>(topology.size())));
+  facts.set_memory_mb(hardware::read_memory().total_mb);
+  facts.set_confinement(hardware::kConfinement);
   add_gpus(facts);
   struct statvfs disk {};
   const std::string scratch = os::environment_value("TMPDIR");

@@ -11,6 +11,7 @@
 #include "launcher/command_line/map_picture.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/run/job_usage.hpp"
 #include "launcher/starters/direct.hpp"
 
 namespace muster::run {
@@ -39,7 +40,8 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
                                    std::function<void(leader::Plan&)> adjust) {
   const DefaultStreams own{
       {.takes_own_input = has_input()}, {.descriptor = STDOUT_FILENO}, {.descriptor = STDERR_FILENO}};
-  const auto make_plan = [&request, own, adjust = std::move(adjust), mask = own_umask()](
+  const auto reserved = std::make_shared<bool>();
+  const auto make_plan = [&request, own, reserved, adjust = std::move(adjust), mask = own_umask()](
                              std::span<const rank_mapper::MapHost> hosts) -> std::optional<leader::Plan> {
     if (request.dry_run) {
       show_map(request, hosts);
@@ -48,6 +50,8 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
     leader::Plan plan = plan_request(request, hosts, own);
     plan.job.set_terminal(::isatty(STDOUT_FILENO) == 1 && request.output_file.empty());
     plan.job.set_umask(mask);
+    plan.job.set_visible_cpus(request.visible_cpus);
+    *reserved = hosts[0].reserved;
     // As under mpirun. A folder that the user asked for must be there.
     plan.job.set_optional_folder(std::filesystem::current_path());
     if (request.report_bindings) {
@@ -60,6 +64,7 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
           .interface = request.interface,
           .time_limit = request.time_limit,
           .messages = own.error,
+          .describe_usage = usage_describer(request, reserved),
           .verbose = request.verbose};
 }
 

@@ -4,6 +4,7 @@
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fd.hpp"
+#include "launcher/run/job_usage.hpp"
 
 namespace muster::run {
 
@@ -37,6 +38,7 @@ void JobLog::note(const std::string& text) {
 }
 
 void JobLog::ended(wire::Result& result) {
+  if (job_.find("UserLog") == nullptr) return;
   std::string events;
   for (int next = notes_written_; next < result.notes_size(); ++next)
     events += user_log::note(stamp(), result.notes(next));
@@ -53,6 +55,7 @@ void JobLog::ended(wire::Result& result) {
     for (int node = 0; is_parallel_ && node < grant_.slots_size(); ++node)
       events += user_log::node_terminated(stamp(), node, ending);
     ending.run = usage;
+    if (result.usage().rank_count() > 0) ending.resources = logged_resources(job_, grant_, result.usage());
     events += user_log::terminated(stamp(), ending);
   }
   append(events);

@@ -13,6 +13,7 @@
 #include "launcher/run/on_pool.hpp"
 #include "launcher/run/submitted.hpp"
 #include "launcher/variables/defaults.hpp"
+#include "launcher/variables/outer_job.hpp"
 #include "launcher/wire/tls.hpp"
 #include "rank_mapper/input_error.hpp"
 
@@ -24,6 +25,7 @@ command_line::Caller this_caller() {
   command_line::Caller caller{std::filesystem::current_path(error), os::current_environment()};
   if (error) throw InputError("the current folder no longer exists; change to one that does");
   variables::remove_defaults(caller.environment);
+  variables::remove_slot_wide_thread_variables(caller.environment);
   return caller;
 }
 

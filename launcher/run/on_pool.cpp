@@ -7,6 +7,7 @@
 #include "launcher/os/socket.hpp"
 #include "launcher/pool/pool_folder.hpp"
 #include "launcher/run/attached.hpp"
+#include "launcher/run/job_usage.hpp"
 #include "launcher/starters/broker.hpp"
 
 namespace muster::run {
@@ -120,6 +121,7 @@ std::optional<int> run_on_pool(os::EventLoop& loop, const LaunchRequest& request
   leader::Settings settings = attached_settings(request, [&](leader::Plan& plan) {
     plan.job.set_name(lease.grant.job());
     hide_unreserved_gpus(plan);
+    apply_grant(lease.grant, {}, plan);
   });
   wire::Result result = scheduler.run(lease, reserve.hosts().empty() ? starters::reserved_hosts(lease.grant) : wanted,
                                       std::move(settings));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/variables/gpus.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -21,20 +22,16 @@ std::vector<streams::Destination> destinations(streams::Destination shown, const
 
 /// Without a reservation the GPUs are those that the caller sees, or else CUDA's own numbers.
 std::string gpu_share(const wire::Launch::Rank& rank, int local_rank, const command_line::LaunchRequest& request) {
-  const auto inherited = request.environment.find("CUDA_VISIBLE_DEVICES");
-  const bool listed = rank.has_gpus() || inherited != request.environment.end();
-  const std::vector<std::string_view> ids = words(!listed           ? std::string_view()
-                                                  : rank.has_gpus() ? rank.gpus()
-                                                                    : inherited->second,
-                                                  ",");
+  const std::optional<std::vector<std::string>> ids =
+      variables::visible_gpus(rank.has_gpus() ? variables::gpu_variables(rank.gpus()) : request.environment);
   std::vector<std::string> share;
   for (int gpu = local_rank * *request.gpus_per_rank; std::ssize(share) < *request.gpus_per_rank; ++gpu) {
-    if (listed && gpu >= std::ssize(ids)) {
+    if (ids && gpu >= std::ssize(*ids)) {
       throw InputError(
           fmt::format("rank {} finds too few GPUs on its host, which has {}; lower --gpus-per-rank or --ppn",
-                      rank.rank(), ids.size()));
+                      rank.rank(), ids->size()));
     }
-    share.push_back(listed ? std::string(ids[gpu]) : std::to_string(gpu));
+    share.push_back(ids ? (*ids)[gpu] : std::to_string(gpu));
   }
   return join(share, ",");
 }

@@ -9,6 +9,7 @@
 #include "launcher/classad/value.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/run/job_log.hpp"
+#include "launcher/run/job_usage.hpp"
 #include "launcher/run/submitted_plan.hpp"
 #include "launcher/starters/broker.hpp"
 
@@ -54,6 +55,7 @@ void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
   // A command line that cannot fit its own reservation would fail again if it were released.
   if (result.outcome() == wire::Result::HOLD && result.exit_code() == exit_code::kBadInput)
     result.set_outcome(wire::Result::ENDED);
+  add_memory_remedy(lease.grant, result);
   apply_exit_policy(procs[0], result);
   log.ended(result);
   scheduler.report(lease, result);

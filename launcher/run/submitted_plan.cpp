@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "launcher/run/job_log.hpp"
+#include "launcher/run/job_usage.hpp"
 #include "launcher/run/request_plan.hpp"
 #include "launcher/variables/defaults.hpp"
 #include "launcher/variables/threads.hpp"
@@ -26,7 +27,7 @@ leader::Shutdown shutdown_policy(const classad::Ad& job) {
 }  // namespace
 
 SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Grant& grant)
-    : job_(procs.at(0)), grant_(grant), nodes_on_(grant.hosts_size()) {
+    : procs_(procs), job_(procs.at(0)), grant_(grant), nodes_on_(grant.hosts_size()) {
   std::vector<classad::Ad> hosts;
   for (const wire::GrantedHost& host : grant.hosts()) hosts.push_back(classad::Ad::parse(host.ad()));
   for (const wire::Slot& slot : grant.slots()) {
@@ -39,6 +40,7 @@ SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Gr
         Node{submit::node_command(ad, number, &hosts[slot.host()]), submit::with_node(ad.long_text(), number)});
     os::Environment& environment = node.command.environment;
     variables::remove_defaults(environment);
+    if (!grant.thread_variables().empty()) environment[variables::kMoreThreadVariables] = grant.thread_variables();
     variables::remove_inherited_thread_variables(node.command.chosen_variables, environment);
     for (const char* name : {"TMPDIR", "TMP", "TEMP"}) {
       if (std::ranges::count(node.command.chosen_variables, name) == 0) environment.erase(name);
@@ -67,6 +69,7 @@ leader::Settings SubmittedJob::settings() {
     plan.job.set_name(grant_.job());
     plan.job.set_umask(kUmask);
     hide_unreserved_gpus(plan);
+    apply_grant(grant_, procs_, plan);
     return plan;
   };
   if (request_) {

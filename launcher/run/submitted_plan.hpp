@@ -31,6 +31,7 @@ class SubmittedJob {
   void complete_rank(wire::Launch::Rank& rank, size_t node) const;
   streams::Destination destination(const std::string& path) const;
 
+  const std::vector<classad::Ad>& procs_;
   const classad::Ad& job_;
   const wire::Grant& grant_;
   std::vector<Node> nodes_;

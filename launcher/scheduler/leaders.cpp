@@ -120,6 +120,7 @@ void Leaders::launch_if_ready(RunId id) {
 wire::Grant Leaders::grant_for(const Run& run, const Job& job) const {
   wire::Grant grant;
   grant.set_job(run.job.text());
+  grant.set_thread_variables(service_.core.settings().thread_variables());
   std::unordered_map<HostId, uint32_t> indexes;
   for (const Run::Hold& hold : run.holds) {
     const Host& host = service_.core.hosts()[hold.host];

@@ -35,13 +35,16 @@ std::string signal_name(const Setting& setting) {
 
 /// The attributes that Muster itself reads, where a wrong value would otherwise pass for none.
 void check_attribute(std::string_view name, const Setting& setting, const Expression& expression) {
-  constexpr std::array<std::string_view, 2> kOwnNames = {"MusterPlacement", "MusterRanksPerSlot"};
+  constexpr auto kOwnNames =
+      std::to_array<std::string_view>({"MusterPlacement", "MusterRanksPerSlot", "MusterVisibleCpus"});
   const auto is = [&](std::string_view other) { return equal_ignoring_case(name, other); };
   if (is("MusterPlacement") || is("ParallelShutdownPolicy")) {
     const std::string choice =
         setting.one_of(is("MusterPlacement") ? "distinct, spread, pack" : "WAIT_FOR_ALL, WAIT_FOR_NODE0");
     if (expression.literal() == nullptr)
       setting.fail(fmt::format("a string needs double quotes: +{} = \"{}\"", name, choice));
+  } else if (is("MusterVisibleCpus")) {
+    if (expression.literal() == nullptr || !expression.literal()->boolean()) setting.reject("true or false");
   } else if (is("MusterRanksPerSlot")) {
     setting.integer(1, SHRT_MAX);
   } else if (const std::string meant = suggestion(name, kOwnNames); !meant.empty()) {

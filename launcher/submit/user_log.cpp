@@ -31,14 +31,17 @@ std::string one_line(std::string_view text) {
   return line;
 }
 
-std::string event(Event kind, const Stamp& stamp, std::string_view body, int node = 0) {
+std::string date(const Stamp& stamp, decltype(&localtime_r) convert, const char* format) {
   const time_t moment = stamp.time;
   tm parts{};
-  localtime_r(&moment, &parts);
-  std::array<char, 32> date{};
-  const size_t length = strftime(date.data(), date.size(), "%F %T", &parts);
+  convert(&moment, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), strftime(text.data(), text.size(), format, &parts)};
+}
+
+std::string event(Event kind, const Stamp& stamp, std::string_view body, int node = 0) {
   return fmt::format("{:03} ({:03}.{:03}.{:03}) {} {}\n...\n", static_cast<int>(kind), stamp.cluster, stamp.proc, node,
-                     std::string_view(date.data(), length), body);
+                     date(stamp, localtime_r, "%F %T"), body);
 }
 
 std::string duration(double seconds) {
@@ -65,6 +68,21 @@ std::string ending_lines(const Ending& ending, std::string_view subject) {
          byte_lines(total, "Total", subject);
 }
 
+std::string resource_lines(const Stamp& stamp, const Ending& ending) {
+  if (!ending.resources) return "";
+  const Resources& used = *ending.resources;
+  std::string lines = fmt::format(
+      "\n\tPartitionable Resources :    Usage  Request Allocated\n\t   Cpus                 : {0:8.2f} {1:8} {1:9}"
+      "\n\t   Memory (MB)          : {2:8} {3:>8} {4:9}",
+      used.cpus_used, used.cpus, used.memory_used_mb, used.memory_requested ? std::to_string(used.memory_mb) : "0",
+      used.memory_mb);
+  // This is the last line that HTCondor reads of the event.
+  lines += fmt::format("\n\n\tJob terminated of its own accord at {} with {} {}.\n", date(stamp, gmtime_r, "%FT%TZ"),
+                       ending.signal ? "signal" : "exit-code", ending.signal.value_or(ending.exit_code));
+  for (const std::string& line : used.report) lines += "\n\t" + one_line(line);
+  return lines;
+}
+
 }  // namespace
 
 std::string submitted(const Stamp& stamp, std::string_view host) {
@@ -85,7 +103,8 @@ std::string node_terminated(const Stamp& stamp, int node, const Ending& ending) 
 }
 
 std::string terminated(const Stamp& stamp, const Ending& ending) {
-  return event(Event::kTerminated, stamp, "Job terminated." + ending_lines(ending, "Job"));
+  return event(Event::kTerminated, stamp,
+               "Job terminated." + ending_lines(ending, "Job") + resource_lines(stamp, ending));
 }
 
 std::string evicted(const Stamp& stamp, const Usage& usage) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace muster::submit::user_log {
 
@@ -25,6 +26,16 @@ struct Usage {
   int64_t bytes_received = 0;
 };
 
+/// HTCondor's table of use against request, and then lines for people, which its readers pass over.
+struct Resources {
+  double cpus_used = 0;
+  int64_t cpus = 0;
+  int64_t memory_used_mb = 0;
+  bool memory_requested = false;
+  int64_t memory_mb = 0;
+  std::vector<std::string> report;
+};
+
 struct Ending {
   int exit_code = 0;
   /// The signal that killed it, in place of an exit code.
@@ -32,6 +43,7 @@ struct Ending {
   Usage run;
   /// Over all attempts. Unset: the same as `run`.
   std::optional<Usage> total;
+  std::optional<Resources> resources;
 };
 
 std::string submitted(const Stamp& stamp, std::string_view host);

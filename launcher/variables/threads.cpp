@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "rank_mapper/text.hpp"
+
 namespace muster::variables {
 namespace {
 
@@ -19,27 +21,40 @@ constexpr std::array kIndependent = {"CUBACORES",
                                      "JULIA_NUM_THREADS",
                                      "MC_CORES",
                                      "NUMBA_NUM_THREADS",
+                                     "OPENCV_FOR_THREADS_NUM",
+                                     "POLARS_MAX_THREADS",
+                                     "R_DATATABLE_NUM_THREADS",
+                                     "RCPP_PARALLEL_NUM_THREADS",
                                      "PYTHON_CPU_COUNT",
                                      "RAYON_NUM_THREADS",
                                      "ROOT_MAX_THREADS",
                                      "TF_LOOP_PARALLEL_ITERATIONS",
+                                     "TF_NUM_INTRAOP_THREADS",
                                      "TF_NUM_THREADS"};
 
 }  // namespace
 
+std::vector<std::string> thread_variable_names(const os::Environment& environment) {
+  std::vector<std::string> names(kIndependent.begin(), kIndependent.end());
+  names.insert(names.end(), kFollowingOpenMp.begin(), kFollowingOpenMp.end());
+  if (const auto more = environment.find(kMoreThreadVariables); more != environment.end()) {
+    for (const std::string_view name : words(more->second, ",= ")) names.emplace_back(name);
+  }
+  return names;
+}
+
 os::Environment thread_variables(int cpu_count, bool confined, const os::Environment& environment) {
-  const std::string count = std::to_string(cpu_count);
   os::Environment variables;
-  for (const char* name : kIndependent) variables[name] = count;
-  if (!environment.contains(kOpenMpCount)) {
-    for (const char* name : kFollowingOpenMp) variables[name] = count;
+  for (const std::string& name : thread_variable_names(environment)) variables[name] = std::to_string(cpu_count);
+  if (environment.contains(kOpenMpCount)) {
+    for (const char* name : kFollowingOpenMp) variables.erase(name);
   }
   if (!confined) variables.erase(kOpenMpLimit);
   return variables;
 }
 
 void remove_inherited_thread_variables(std::span<const std::string> chosen, os::Environment& environment) {
-  for (const auto& [name, count] : thread_variables(1, true, {})) {
+  for (const std::string& name : thread_variable_names(environment)) {
     if (std::find(chosen.begin(), chosen.end(), name) == chosen.end()) environment.erase(name);
   }
 }

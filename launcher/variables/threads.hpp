@@ -3,10 +3,16 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "launcher/os/process.hpp"
 
 namespace muster::variables {
+
+/// Names more of them, with commas between.
+constexpr const char* kMoreThreadVariables = "MUSTER_THREAD_VARIABLES";
+
+std::vector<std::string> thread_variable_names(const os::Environment& environment);
 
 /// What says `cpu_count` to each library that `environment` leaves undecided. Only a rank that is `confined` to a
 /// reservation gets OpenMP's hard limit, which overrides the program's own choice too.

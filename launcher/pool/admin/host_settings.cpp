@@ -35,6 +35,7 @@ std::string commented_settings(std::string_view hosts) {
 # default_run_time = "12h"    # for jobs that do not say; limits let short jobs fill the gaps
 # max_run_time = "7d"
 # max_restarts = 3            # of a job that loses a host, before it is held
+# thread_variables = ["APP_THREADS"]  # set to each rank's CPU count, like OMP_NUM_THREADS
 # port = 9620                 # where hosts call; `muster pool join` needs a fixed one
 
 [[hosts]]                     # repeat this block for hosts that differ

@@ -123,6 +123,17 @@ std::string attributes(Value table) {
   return ad.own_text();
 }
 
+std::string variable_names(Value value) {
+  const std::vector<std::string> names = texts(value);
+  for (const std::string& name : names) {
+    const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    if (name.empty() || !std::ranges::all_of(name, is_plain))
+      throw InputError(
+          fmt::format(R"("{}" is not a variable's name; list them as in ["A_THREADS", "B_THREADS"])", name));
+  }
+  return join(names, ",");
+}
+
 void read_gpus(Value value, wire::HostSettings& host) {
   host.set_gpus_declared(true);
   if (!value.is_array()) {
@@ -202,6 +213,7 @@ wire::PoolSettings read_settings(const toml::table& file) {
               {"max_run_time", [&](Value v) { settings.set_max_run_time_s(seconds(v)); }},
               {"max_restarts", [&](Value v) { settings.set_max_restarts(whole(v, 0)); }},
               {"port", [&](Value v) { settings.set_port(whole(v, 1, UINT16_MAX)); }},
+              {"thread_variables", [&](Value v) { settings.set_thread_variables(variable_names(v)); }},
               {"hosts", hosts},
               {"limits", [&](Value v) { read_limits(v, *settings.mutable_everyone()); }},
               {"users", users}});

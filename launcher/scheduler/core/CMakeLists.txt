@@ -1,1 +1,1 @@
-muster_library(scheduling PUBLIC muster_classad muster_control_messages)
+muster_library(scheduling PUBLIC muster_accounting muster_classad muster_control_messages)

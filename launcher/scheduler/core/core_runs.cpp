@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/accounting/attributes.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/scheduler/core/core.hpp"
 #include "launcher/scheduler/core/wording.hpp"
@@ -25,12 +26,7 @@ void add_seconds(Ad& ad, std::string_view name, double more) { ad.set_real(name,
 
 void record_usage(Ad& ad, const Run& run, const Result& result, Time now) {
   add_seconds(ad, "RemoteWallClockTime", static_cast<double>(now - run.started) / kSecond);
-  add_seconds(ad, "RemoteUserCpu", static_cast<double>(result.usage().user_cpu_us()) / 1e6);
-  add_seconds(ad, "RemoteSysCpu", static_cast<double>(result.usage().system_cpu_us()) / 1e6);
-  if (const auto peak_kb = static_cast<int64_t>(result.usage().peak_memory_kb()); peak_kb > 0) {
-    ad.set_integer("ResidentSetSize", peak_kb);
-    ad.set_integer("MemoryUsage", (peak_kb + 1023) / 1024);
-  }
+  accounting::record_usage(result.usage(), ad);
   if (const classad::Expression* host = ad.find("RemoteHost")) ad.set("LastRemoteHost", *host);
   ad.erase("RemoteHost");
 }
@@ -237,7 +233,7 @@ void Core::conclude(Job& job, const Run& run, const Result& result, Time now) {
   changes.jobs.insert(job.id);
   if (interrupted) return;
   if (result.outcome() == Result::HOLD) {
-    hold(job.id, result.reason(), 0, now);
+    hold(job.id, result.reason(), result.hold_code(), now);
   } else if (result.outcome() == Result::RETRY) {
     set_status(job, ad, Status::kIdle, now);
   } else {

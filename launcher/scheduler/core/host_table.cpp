@@ -36,6 +36,7 @@ Ad class_ad(const Host& host, const Ad& gpu_ad) {
   ad.set_string("OpSys", "LINUX");
   ad.set_string("DedicatedScheduler", "DedicatedScheduler@muster");
   ad.set_boolean("HasFileTransfer", true);
+  ad.set_string("MusterConfinement", facts.confinement());
   ad.set_integer("DetectedCpus", facts.cpus());
   ad.set_integer("DetectedMemory", facts.memory_mb());
   ad.set_integer("TotalCpus", host.size.cpus);

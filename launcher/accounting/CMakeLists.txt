@@ -1,0 +1,1 @@
+muster_library(accounting PUBLIC muster_broker_messages muster_classad)

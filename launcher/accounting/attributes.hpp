@@ -1,0 +1,23 @@
+// Usage as attributes of a job's ad, under HTCondor's names where it has one.
+#pragma once
+
+#include <optional>
+
+#include "launcher/accounting/usage.hpp"
+#include "launcher/classad/ad.hpp"
+
+namespace muster::accounting {
+
+/// The most ranks whose own figures a job's ad keeps.
+constexpr int kMostRanksKept = 1024;
+
+/// Writes the figures of an attempt over those of the last. As in HTCondor, the Cumulative ones add up.
+void record_usage(const wire::Usage& usage, classad::Ad& job);
+
+/// Nothing if the job never ran.
+std::optional<wire::Usage> recorded_usage(const classad::Ad& job);
+
+/// Of a job that has been given its slots.
+Request request_of(const classad::Ad& job);
+
+}  // namespace muster::accounting

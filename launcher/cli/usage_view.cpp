@@ -1,0 +1,17 @@
+#include "launcher/accounting/attributes.hpp"
+#include "launcher/accounting/report.hpp"
+#include "launcher/cli/views.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::cli {
+
+std::string usage_view(Client& client, wire::Query query) {
+  query.set_form(wire::Query::LONG);
+  query.set_limit(2);
+  std::vector<classad::Ad> jobs;
+  client.query(query, [&](std::span<const std::string> cells) { jobs.push_back(classad::Ad::parse(cells[0])); });
+  const std::optional<wire::Usage> usage = jobs.size() == 1 ? accounting::recorded_usage(jobs[0]) : std::nullopt;
+  return usage ? "\n" + join(accounting::draw_report(*usage, accounting::request_of(jobs[0])), "\n") + "\n" : "";
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,1 @@
+muster_library(meter PUBLIC muster_hardware muster_job_messages)

@@ -1,0 +1,122 @@
+#include "launcher/meter/proc.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "launcher/hardware/kernel_files.hpp"
+#include "launcher/os/fd.hpp"
+#include "rank_mapper/text.hpp"
+
+namespace muster::meter {
+namespace {
+
+using hardware::number_after;
+using hardware::read_kernel_file;
+
+/// The fields of a stat file, as proc(5) numbers them.
+enum Field { kState = 3, kParent = 4, kSession = 6, kFlags = 9, kUser = 14, kChildrensUser = 16, kThreads = 20 };
+
+/// The text from `field` on. The name, which is the second, may hold spaces and brackets.
+const char* from_field(const std::string& stat, int field) {
+  size_t place = stat.rfind(')');
+  for (int passed = kState - 1; passed < field && place != std::string::npos; ++passed)
+    place = stat.find(' ', place + 1);
+  return place == std::string::npos ? "" : stat.c_str() + place + 1;
+}
+
+uint64_t number_in(const std::string& stat, int field) { return std::strtoull(from_field(stat, field), nullptr, 10); }
+
+CpuTime times_in(const std::string& stat, int field) {
+  static const uint64_t tick_us = 1'000'000 / ::sysconf(_SC_CLK_TCK);
+  return {number_in(stat, field) * tick_us, number_in(stat, field + 1) * tick_us};
+}
+
+std::string thread_file(pid_t pid, pid_t thread, const char* name) {
+  return read_kernel_file(fmt::format("/proc/{}/task/{}/{}", pid, thread, name));
+}
+
+/// The file holds nanoseconds on a CPU, then nanoseconds waiting for one.
+uint64_t wait_us_of(pid_t pid, pid_t thread) { return number_after(thread_file(pid, thread, "schedstat"), " ") / 1000; }
+
+void add_children(pid_t pid, pid_t thread, std::vector<pid_t>& found) {
+  const std::string children = thread_file(pid, thread, "children");
+  for (const std::string_view child : words(children)) found.push_back(static_cast<pid_t>(*parse_integer(child)));
+}
+
+std::vector<Thread> threads_of(pid_t pid) {
+  std::vector<Thread> threads;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(fmt::format("/proc/{}/task", pid).c_str()), ::closedir);
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    const auto id = static_cast<pid_t>(parse_integer(entry->d_name).value_or(0));
+    if (id != 0) threads.push_back({id, *from_field(thread_file(pid, id, "stat"), kState) == 'R'});
+  }
+  return threads;
+}
+
+std::optional<Process> read_process(pid_t pid) {
+  constexpr uint64_t kForkedWithoutExec = 0x40;
+  const std::string stat = read_kernel_file(fmt::format("/proc/{}/stat", pid));
+  if (stat.empty()) return std::nullopt;
+  const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
+  Process process{.pid = pid,
+                  .parent = static_cast<pid_t>(number_in(stat, kParent)),
+                  .session = static_cast<pid_t>(number_in(stat, kSession)),
+                  .forked = (number_in(stat, kFlags) & kForkedWithoutExec) != 0,
+                  .own = times_in(stat, kUser),
+                  .of_reaped_children = times_in(stat, kChildrensUser),
+                  .anonymous_kb = number_after(status, "\nRssAnon:") + number_after(status, "\nVmSwap:"),
+                  .shared_kb = number_after(status, "\nRssShmem:")};
+  process.threads =
+      number_in(stat, kThreads) > 1 ? threads_of(pid) : std::vector<Thread>{{pid, *from_field(stat, kState) == 'R'}};
+  for (Thread& thread : process.threads) thread.wait_us = wait_us_of(pid, thread.id);
+  return process;
+}
+
+}  // namespace
+
+std::vector<Process> read_descendants() {
+  std::vector<pid_t> found;
+  add_children(::getpid(), ::getpid(), found);
+  std::vector<Process> processes;
+  for (size_t next = 0; next < found.size(); ++next) {
+    std::optional<Process> process = read_process(found[next]);
+    if (!process) continue;
+    for (const Thread& thread : process->threads) add_children(process->pid, thread.id, found);
+    processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+uint64_t read_wait_us(pid_t pid) { return wait_us_of(pid, pid); }
+
+uint64_t read_proportional_kb(const Process& process) {
+  // Between vfork and exec, a child has its parent's very address space.
+  if (process.forked && ::syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) == 0) return 0;
+  const std::string path = fmt::format("/proc/{}/smaps_rollup", process.pid);
+  const std::string totals = read_kernel_file(path);
+  // A set-user-id program keeps these to itself.
+  if (totals.empty() && errno == EACCES) return process.anonymous_kb + process.shared_kb;
+  return number_after(totals, "\nPss_Anon:") + number_after(totals, "\nPss_Shmem:") +
+         number_after(totals, "\nSwapPss:");
+}
+
+std::optional<int> read_rank_variable(pid_t pid) {
+  const std::string name = std::string(1, '\0') + "MUSTER_RANK=";
+  const std::string variables = '\0' + read_kernel_file(fmt::format("/proc/{}/environ", pid));
+  if (variables.find(name) == std::string::npos) return std::nullopt;
+  return static_cast<int>(number_after(variables, name));
+}
+
+void offer_to_oom_killer(pid_t pid) {
+  const os::Fd file(::open(fmt::format("/proc/{}/oom_score_adj", pid).c_str(), O_WRONLY | O_CLOEXEC));
+  if (file) os::write_all(file.get(), "800");
+}
+
+}  // namespace muster::meter
