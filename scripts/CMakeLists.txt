@@ -6,6 +6,8 @@ endfunction()
 muster_script(muster-mpirun bin)
 muster_script(muster-rsh libexec/muster)
 
+install(DIRECTORY systemd DESTINATION share/muster)
+
 # First on every job's PATH.
 set(wrappers ${PROJECT_BINARY_DIR}/libexec/muster/bin)
 file(MAKE_DIRECTORY ${wrappers})

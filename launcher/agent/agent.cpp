@@ -154,7 +154,7 @@ void Agent::take_running_order(wire::ToAgent& message) {
     case wire::ToAgent::kCall:
       return guests_->reply(message.call());
     case wire::ToAgent::kStartGuest:
-      return guests_->start(*message.mutable_start_guest());
+      return guests_->start(*message.mutable_start_guest(), ranks_->nodes());
     case wire::ToAgent::kSignal:
       return forward_signal(message.signal());
     case wire::ToAgent::kWatchActivity:

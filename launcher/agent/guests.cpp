@@ -1,8 +1,24 @@
 #include "launcher/agent/guests.hpp"
 
 #include "launcher/agent/other_launchers.hpp"
+#include "launcher/wire/call_message.hpp"
+#include "pmix_server/tuning.hpp"
 
 namespace muster::agent {
+namespace {
+
+/// Without the variables by which a process would take the node's place in its MPI world.
+void lend_surroundings(const os::Command& node, wire::AgentOrder& order) {
+  if (!node.cpus.empty()) order.mutable_cpus()->Assign(node.cpus.begin(), node.cpus.end());
+  order.mutable_slot()->set_folder(node.folder);
+  for (const auto& [name, value] : *node.environment) {
+    if (pmix_server::is_launcher_variable(name)) continue;
+    order.mutable_slot()->add_names(name);
+    order.mutable_slot()->add_values(value);
+  }
+}
+
+}  // namespace
 
 Guests::Guests(os::EventLoop& loop, wire::Link& leader, const JobContext& context, rank_mapper::Topology cpus,
                os::Callback on_end)
@@ -19,8 +35,7 @@ void Guests::accept(os::Fd connection) {
   const uint64_t caller = next_caller_++;
   const auto relay = [this, caller](wire::ToBroker* request) {
     wire::ToLeader message;
-    message.mutable_call()->set_caller(caller);
-    if (request != nullptr) *message.mutable_call()->mutable_request() = std::move(*request);
+    *message.mutable_call() = wire::call_message(caller, request);
     leader_.send(message);
   };
   wire::Link& link = callers_.try_emplace(caller, loop_, std::move(connection)).first->second;
@@ -35,7 +50,7 @@ void Guests::reply(const wire::CallMessage& message) {
   if (const auto found = callers_.find(message.caller()); found != callers_.end()) found->second.send(message.reply());
 }
 
-void Guests::start(wire::StartGuest& request) {
+void Guests::start(wire::StartGuest& request, const std::map<uint32_t, os::Command>& nodes) {
   const uint64_t call = request.call();
   Guest& guest = agents_[call];
   if (request.cpu_count() > 0) guest.taken = cores_.take(request.cpu_count());
@@ -43,6 +58,7 @@ void Guests::start(wire::StartGuest& request) {
   wire::ToNewAgent message;
   wire::AgentOrder& order = *message.mutable_order() = std::move(*request.mutable_order());
   order.mutable_cpus()->Assign(cpus.begin(), cpus.end());
+  if (request.has_node() && nodes.contains(request.node())) lend_surroundings(nodes.at(request.node()), order);
   *order.mutable_gpus() = context_.order.gpus();
   order.set_cpus_shared(context_.order.cpus_shared());
   try {

@@ -23,7 +23,7 @@ class Guests {
   void set_scratch(std::string folder) { scratch_ = std::move(folder); }
 
   void reply(const wire::CallMessage& message);
-  void start(wire::StartGuest& request);
+  void start(wire::StartGuest& request, const std::map<uint32_t, os::Command>& nodes);
   bool empty() const { return agents_.empty(); }
 
  private:

@@ -35,6 +35,8 @@ std::string localized(const JobContext& context, std::string text) {
 
 os::Environment base_environment(const JobContext& context, const mpi::Program& program) {
   os::Environment environment;
+  const wire::AgentOrder::Surroundings& slot = context.order.slot();
+  for (int index = 0; index < slot.names_size(); ++index) environment[slot.names(index)] = slot.values().at(index);
   for (const auto* entries : {&context.job.environment(), &program.environment()}) {
     for (const mpi::Entry& entry : *entries) {
       if (!pmix_server::is_launcher_variable(entry.name()))
@@ -52,7 +54,7 @@ bool is_folder(const std::string& path) { return ::access((path + "/.").c_str(),
 
 std::string choose_folder(const JobContext& context, const mpi::Program& program, const os::Environment& environment,
                           std::string& notice) {
-  std::string folder = localized(context, program.folder());
+  std::string folder = context.order.has_slot() ? context.order.slot().folder() : localized(context, program.folder());
   if (is_folder(folder)) return folder;
   const std::string why = error_text(errno);
   if (program.folder() != context.job.optional_folder()) {
@@ -156,6 +158,7 @@ os::Command rank_command(const JobContext& context, const PreparedProgram& progr
   // A guest agent is confined already, and the ranks that its program spawns may use the rest of the outer job.
   const auto& cpus = bound || (world.has_parent() && context.session.is_guest) ? rank.cpus() : context.order.cpus();
   command.cpus.assign(cpus.begin(), cpus.end());
+  if (context.order.has_slot()) return command;
 
   os::Environment& environment = *command.environment;
   overlay({{"MUSTER_RANK", std::to_string(rank.rank())},

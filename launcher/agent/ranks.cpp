@@ -100,6 +100,10 @@ void Ranks::start_rank(const wire::Launch& launch, int local_rank, const Prepare
   const uint32_t world = launch.world().id();
   const int number = launch.ranks(local_rank).rank();
   os::Command command = rank_command(context_, program, launch, local_rank);
+  if (world == 0) {
+    const auto [node, is_new] = nodes_.try_emplace(launch.ranks(local_rank).node(), command);
+    if (!is_new) node->second.cpus.insert(node->second.cpus.end(), command.cpus.begin(), command.cpus.end());
+  }
   os::Pipe input = launch.ranks(local_rank).takes_input() ? os::make_pipe() : os::Pipe();
   os::Pipe output = make_output_pipe(context_.job.terminal());
   os::Pipe error = os::make_pipe();

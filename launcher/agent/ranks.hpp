@@ -42,6 +42,8 @@ class Ranks {
 
   /// The ranks of the first world by their sessions, whether or not they still live.
   std::map<pid_t, int> first_world() const;
+  /// The command of each node's first rank, with the CPUs of all its ranks.
+  const std::map<uint32_t, os::Command>& nodes() const { return nodes_; }
   bool owns_session(pid_t session) const { return ranks_.contains(session); }
 
  private:
@@ -63,6 +65,7 @@ class Ranks {
   os::Callback on_output_end_;
   meter::Meter meter_;
   std::map<pid_t, Rank> ranks_;
+  std::map<uint32_t, os::Command> nodes_;
   OutputCredit credit_;
   std::list<OutputPipe> outputs_;
   size_t open_streams_ = 0;

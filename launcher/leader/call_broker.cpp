@@ -1,11 +1,17 @@
 #include "launcher/leader/call_broker.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "launcher/leader/worlds.hpp"
+#include "launcher/os/account.hpp"
 #include "launcher/os/failure.hpp"
+#include "launcher/os/machine.hpp"
+#include "launcher/wire/call_message.hpp"
+#include "rank_mapper/text.hpp"
 
 namespace muster::leader {
 namespace {
@@ -13,10 +19,13 @@ namespace {
 /// Long enough for calls that a script started together to have all arrived.
 constexpr std::chrono::seconds kMismatchPatience{2};
 
-wire::FromBroker refuse(const std::string& message) {
+/// In place of a caller's host: it is outside the job, and linked to the leader itself.
+constexpr size_t kOutside = SIZE_MAX;
+
+wire::FromBroker refuse(const std::string& message, int code = exit_code::kCouldNotRun) {
   wire::FromBroker reply;
   reply.mutable_refusal()->set_message(message);
-  reply.mutable_refusal()->set_exit_code(exit_code::kCouldNotRun);
+  reply.mutable_refusal()->set_exit_code(code);
   return reply;
 }
 
@@ -31,6 +40,36 @@ CallBroker::CallBroker(os::EventLoop& loop, const Hosts& hosts, const Monitor& m
       matcher_(monitor.ranks(0).size()),
       mismatch_timer_(loop) {
   for (const Host& host : hosts) free_cpus_.push_back(host.slots());
+}
+
+void CallBroker::open(os::EventLoop& loop, const std::string& socket_name, std::map<uint32_t, size_t> host_of_node) {
+  host_of_node_ = std::move(host_of_node);
+  if (os::Fd listener = socket_name.empty() ? os::Fd() : os::listen_abstract(socket_name)) {
+    acceptor_.emplace(loop, std::move(listener),
+                      [this, &loop](os::Fd connection) { accept(loop, std::move(connection)); });
+  }
+}
+
+void CallBroker::accept(os::EventLoop& loop, os::Fd connection) {
+  const uid_t uid = os::peer_of(connection.get()).account.uid;
+  if (uid != 0 && uid != ::geteuid()) return;
+  const uint64_t caller = next_outsider_++;
+  outsiders_.try_emplace(caller, loop, std::move(connection))
+      .first->second.receive<wire::ToBroker>(
+          [this, caller](wire::ToBroker& request) { take(kOutside, wire::call_message(caller, &request)); },
+          [this, caller](const std::string&) {
+            outsiders_.erase(caller);
+            take(kOutside, wire::call_message(caller, nullptr));
+          });
+}
+
+std::optional<CallBroker::Share> CallBroker::find_slot(const std::string& name) const {
+  const std::optional<int64_t> number = parse_integer(name);
+  const std::optional<size_t> host = find_host(hosts_, name, kOutside);
+  for (const auto& [node, its_host] : host_of_node_) {
+    if (number ? number == node : host == its_host) return Share{its_host, 0, node};
+  }
+  return std::nullopt;
 }
 
 void CallBroker::take(size_t host, const wire::CallMessage& message) {
@@ -65,10 +104,12 @@ void CallBroker::take(size_t host, const wire::GuestEnded& ended) {
 void CallBroker::offer(size_t host, const wire::CallMessage& message) {
   wire::FromBroker answer;
   wire::Offer& offer = *answer.mutable_offer();
-  offer.set_one_machine(share_one_network(hosts_));
+  const bool caller_is_there =
+      host != kOutside || network_of(os::host_identity()) == network_of(hosts_[0].hello.identity());
+  offer.set_one_machine(caller_is_there && share_one_network(hosts_));
   const auto add = [&](std::optional<size_t> index) {
     wire::HostCpus& entry = *offer.add_hosts();
-    if (!index) return;
+    if (!index || index == kOutside) return;
     entry.set_name(hosts_[*index].facts.name);
     entry.set_cpus(hosts_[*index].slots());
   };
@@ -81,16 +122,25 @@ void CallBroker::offer(size_t host, const wire::CallMessage& message) {
 void CallBroker::reserve(size_t host, const wire::CallMessage& message) {
   Call call{host, message.caller(), message.request().reserve()};
   const wire::Call& made = message.request().reserve().call();
+  const bool is_world = made.kind() == wire::Call::WORLD;
   for (const wire::HostCpus& wanted : call.request.hosts()) {
-    const std::optional<size_t> index = find_host(hosts_, wanted.name(), host);
-    if (!index)
-      return reply(host, call.caller, refuse(fmt::format("{} is not one of this job's hosts", wanted.name())));
-    call.shares.push_back({*index, made.exec() ? 0 : std::min(wanted.cpus(), hosts_[*index].slots())});
+    std::optional<Share> share;
+    if (made.kind() == wire::Call::IN_SLOT) {
+      share = find_slot(wanted.name());
+    } else if (const std::optional<size_t> index = find_host(hosts_, wanted.name(), host); index && index != kOutside) {
+      share = {*index, is_world ? std::min(wanted.cpus(), hosts_[*index].slots()) : 0};
+    }
+    if (!share) {
+      const std::string why = fmt::format("job {} has no node or host '{}'; its nodes are 0 to {}", job_name_,
+                                          wanted.name(), host_of_node_.rbegin()->first);
+      return reply(host, call.caller, refuse(why, exit_code::kBadInput));
+    }
+    call.shares.push_back(*share);
   }
   const CallId id = next_call_++;
-  const bool follows = !made.exec() && made.rank() > 0 && made.rank() < static_cast<int>(monitor_.ranks(0).size());
+  const bool follows = is_world && made.rank() > 0 && made.rank() < static_cast<int>(monitor_.ranks(0).size());
   if (follows) matcher_.follow({id, made.rank(), made.signature()});
-  if (!follows && !made.exec()) matcher_.lead(id, made.signature());
+  if (!follows && is_world) matcher_.lead(id, made.signature());
   call.waiting = !follows;
   by_caller_[{host, call.caller}] = id;
   calls_.emplace(id, std::move(call));
@@ -132,7 +182,8 @@ void CallBroker::fail_on_lasting_mismatch() {
 }
 
 void CallBroker::try_to_grant(CallId id, Call& call) {
-  if (!call.request.call().exec() && !matcher_.may_launch(id, monitor_.ranks(0))) {
+  const bool is_world = call.request.call().kind() == wire::Call::WORLD;
+  if (is_world && !matcher_.may_launch(id, monitor_.ranks(0))) {
     if (!std::exchange(watching_, true)) callbacks_.watch_activity();
     return;
   }
@@ -145,15 +196,16 @@ void CallBroker::try_to_grant(CallId id, Call& call) {
     wire::StartGuest& start = *message.mutable_start_guest();
     start.set_call(id);
     start.set_cpu_count(share.cpus);
+    if (share.node) start.set_node(*share.node);
     *start.mutable_order()->mutable_leader() = call.request.leader();
     start.mutable_order()->set_index(call.live_guests);
-    start.mutable_order()->set_mpi(!call.request.call().exec());
+    start.mutable_order()->set_mpi(is_world);
     hosts_[share.host].send(message);
     free_cpus_[share.host] -= share.cpus;
     answer.mutable_grant()->add_hosts()->set_name(hosts_[share.host].facts.name);
     wire::Slot& slot = *answer.mutable_grant()->add_slots();
     slot.set_host(call.live_guests++);
-    slot.set_cpus(call.request.call().exec() ? hosts_[share.host].slots() : share.cpus);
+    slot.set_cpus(is_world ? share.cpus : hosts_[share.host].slots());
   }
   reply(id, std::move(answer));
 }
@@ -180,14 +232,18 @@ void CallBroker::forget_if_over(CallId id) {
   if (const Call& call = calls_.at(id); call.caller_gone && call.live_guests == 0) calls_.erase(id);
 }
 
-void CallBroker::reply(size_t host, uint64_t caller, wire::FromBroker reply) const {
+void CallBroker::reply(size_t host, uint64_t caller, wire::FromBroker reply) {
+  if (host == kOutside) {
+    if (const auto found = outsiders_.find(caller); found != outsiders_.end()) found->second.send(reply);
+    return;
+  }
   wire::ToAgent message;
   message.mutable_call()->set_caller(caller);
   *message.mutable_call()->mutable_reply() = std::move(reply);
   hosts_[host].send(message);
 }
 
-void CallBroker::reply(CallId id, wire::FromBroker reply) const {
+void CallBroker::reply(CallId id, wire::FromBroker reply) {
   if (const auto call = calls_.find(id); call != calls_.end())
     this->reply(call->second.host, call->second.caller, std::move(reply));
 }

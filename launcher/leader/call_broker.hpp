@@ -5,6 +5,7 @@
 
 #include "launcher/leader/call_matcher.hpp"
 #include "launcher/leader/hosts.hpp"
+#include "launcher/os/socket.hpp"
 
 namespace muster::leader {
 
@@ -25,6 +26,9 @@ class CallBroker {
   void take(size_t host, const wire::CallMessage& message);
   void take(size_t host, const wire::GuestEnded& ended);
 
+  /// Lets `muster exec` name nodes by number, and call from outside the job if there is a `socket_name`.
+  void open(os::EventLoop& loop, const std::string& socket_name, std::map<uint32_t, size_t> host_of_node);
+
   /// After any change to the first world's ranks.
   void advance();
 
@@ -33,6 +37,7 @@ class CallBroker {
   struct Share {
     size_t host = 0;
     int cpus = 0;
+    std::optional<uint32_t> node;
   };
   struct Call {
     size_t host = 0;
@@ -44,14 +49,16 @@ class CallBroker {
     size_t live_guests = 0;
   };
 
+  void accept(os::EventLoop& loop, os::Fd connection);
+  std::optional<Share> find_slot(const std::string& name) const;
   void offer(size_t host, const wire::CallMessage& message);
   void reserve(size_t host, const wire::CallMessage& message);
   void try_to_grant(CallId id, Call& call);
   bool fit(Call& call) const;
   void fail_on_lasting_mismatch();
   void forget_if_over(CallId id);
-  void reply(size_t host, uint64_t caller, wire::FromBroker reply) const;
-  void reply(CallId id, wire::FromBroker reply) const;
+  void reply(size_t host, uint64_t caller, wire::FromBroker reply);
+  void reply(CallId id, wire::FromBroker reply);
 
   const Hosts& hosts_;
   const Monitor& monitor_;
@@ -64,6 +71,10 @@ class CallBroker {
   CallId next_call_ = 0;
   bool watching_ = false;
   os::Timer mismatch_timer_;
+  std::map<uint32_t, size_t> host_of_node_;
+  std::map<uint64_t, wire::Link> outsiders_;
+  uint64_t next_outsider_ = 0;
+  std::optional<os::Acceptor> acceptor_;
 };
 
 }  // namespace muster::leader

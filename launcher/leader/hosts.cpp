@@ -12,12 +12,12 @@ void send_to_all(const Hosts& hosts, const wire::ToAgent& message) {
   for (const Host& host : hosts) host.send(message);
 }
 
+std::string network_of(const std::string& identity) { return identity.substr(0, identity.rfind('/')); }
+
 bool share_one_network(const Hosts& hosts) {
-  // An identity ends with the host's name.
-  const auto network = [](const Host& host) {
-    return host.hello.identity().substr(0, host.hello.identity().rfind('/'));
-  };
-  return std::all_of(hosts.begin(), hosts.end(), [&](const Host& host) { return network(host) == network(hosts[0]); });
+  const std::string first = network_of(hosts[0].hello.identity());
+  return std::all_of(hosts.begin(), hosts.end(),
+                     [&](const Host& host) { return network_of(host.hello.identity()) == first; });
 }
 
 std::string abridged_list(const std::vector<std::string>& items) {

@@ -28,6 +28,9 @@ using Hosts = std::vector<Host>;
 
 void send_to_all(const Hosts& hosts, const wire::ToAgent& message);
 
+/// A host's identity without its name.
+std::string network_of(const std::string& identity);
+
 /// Containers and simulated hosts with one network stack reach each other over loopback.
 bool share_one_network(const Hosts& hosts);
 

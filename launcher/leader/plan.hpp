@@ -63,6 +63,8 @@ struct Settings {
   std::optional<streams::Destination> messages;
   /// Gets each of the result's notes as soon as it is known.
   std::function<void(const std::string&)> on_note;
+  /// The abstract socket at which `muster exec` reaches the job, if any.
+  std::string leader_socket;
   /// A rank that fails is left to speak for itself, as under ssh.
   bool quiet = false;
   /// What to tell of the job's usage at its end, if anything.

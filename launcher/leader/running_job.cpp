@@ -27,6 +27,7 @@ RunningJob::RunningJob(os::EventLoop& loop, const Hosts& hosts, Plan plan, const
       hosts_(hosts),
       plan_(std::move(plan)),
       shutdown_(settings.shutdown),
+      leader_socket_(settings.leader_socket),
       callbacks_(std::move(callbacks)),
       job_(describe_job(plan_, hosts)),
       monitor_(names_of(hosts)),
@@ -37,8 +38,12 @@ RunningJob::RunningJob(os::EventLoop& loop, const Hosts& hosts, Plan plan, const
 
 void RunningJob::launch() {
   WorldLaunch first = launch_first_world(plan_, hosts_);
-  for (wire::Launch& order : first.launches) {
-    for (wire::Launch::Rank& rank : *order.mutable_ranks()) rank.set_takes_input(streams_.has_input(rank.rank()));
+  std::map<uint32_t, size_t> host_of_node;
+  for (size_t host = 0; host < hosts_.size(); ++host) {
+    for (wire::Launch::Rank& rank : *first.launches[host].mutable_ranks()) {
+      rank.set_takes_input(streams_.has_input(rank.rank()));
+      host_of_node[rank.node()] = host;
+    }
   }
   wire::ToAgent message;
   *message.mutable_job() = job_;
@@ -49,6 +54,7 @@ void RunningJob::launch() {
   start_world(std::move(first), std::nullopt);
   calls_.emplace(loop_, hosts_, monitor_, job_.name(),
                  CallBroker::Callbacks{callbacks_.on_fault, [this] { watch_activity(); }});
+  calls_->open(loop_, leader_socket_, std::move(host_of_node));
   streams_.start_input();
 }
 

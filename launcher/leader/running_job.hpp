@@ -56,6 +56,7 @@ class RunningJob {
   const Hosts& hosts_;
   Plan plan_;
   Shutdown shutdown_;
+  std::string leader_socket_;
   Callbacks callbacks_;
   wire::Job job_;
   Monitor monitor_;

@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
+#include "launcher/pool/daemon/log.hpp"
 
 namespace muster::node {
 namespace {
@@ -86,7 +86,7 @@ void Agents::prepare_spares() {
       if (spare_for(account) == agents_.end()) fork(account)->link->send(message);
     }
   } catch (const Failure& failure) {
-    os::log_warning(failure.what());
+    pool::log_warning(failure.what());
   }
 }
 

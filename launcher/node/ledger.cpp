@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::node {
@@ -62,7 +62,7 @@ void Ledger::compact() {
     check(::rename((path_ + ".new").c_str(), path_.c_str()), "replace " + path_);
     file_ = os::open_file(path_, O_WRONLY | O_APPEND);
   } catch (const Failure& failure) {
-    os::log_warning(failure.what());
+    pool::log_warning(failure.what());
   }
 }
 

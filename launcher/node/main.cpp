@@ -10,8 +10,8 @@
 #include "launcher/node/facts.hpp"
 #include "launcher/node/node.hpp"
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "launcher/pool/pool_folder.hpp"
 #include "rank_mapper/input_error.hpp"
 
@@ -56,7 +56,7 @@ int run(const std::string& mode) {
   const auto serve = [&](const os::Callback& ready) {
     const os::Fd lock = take_over(folder);
     if (setup.simulated() && mode != "stop" && !take_host_name(setup.name())) {
-      os::log_warning("the kernel allows no namespace, so jobs here see the machine's own host name");
+      pool::log_warning("the kernel allows no namespace, so jobs here see the machine's own host name");
     }
     Node node(setup, hardware::Hardware().cpus(), folder);
     if (mode == "stop") node.clear();

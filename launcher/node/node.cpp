@@ -7,7 +7,7 @@
 
 #include "launcher/node/facts.hpp"
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "launcher/pool/pool_folder.hpp"
 
 namespace muster::node {
@@ -75,7 +75,7 @@ void Node::hear(wire::ToNode& message) {
     pause_ = {};
     embedded_ = message.welcome().embedded();
     agents_.configure(message.welcome());
-    os::log_info("joined the pool as " + setup_.name());
+    pool::log_info("joined the pool as " + setup_.name());
     if (on_joined_) std::exchange(on_joined_, nullptr)();
   } else if (message.has_order()) {
     message.mutable_order()->mutable_order()->mutable_leader()->add_addresses(scheduler_address_);
@@ -95,7 +95,7 @@ void Node::lose(const std::string& why) {
     failure_ = "cannot reach the scheduler: " + why;
     leave(false);
   }
-  if (pause_ == pause_.zero()) os::log_warning("no link with the scheduler: " + why);
+  if (pause_ == pause_.zero()) pool::log_warning("no link with the scheduler: " + why);
   link_.reset();
   leave_if_abandoned();
   if (leaving_) return;

@@ -45,6 +45,14 @@ struct UnixAddress {
 
 Fd unix_socket() { return Fd(check(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket")); }
 
+Fd abstract_socket(const std::string& name, int (*attach)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{AF_UNIX, {}};
+  const size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  Fd socket = unix_socket();
+  return attach(socket.get(), generic(address), offsetof(sockaddr_un, sun_path) + 1 + length) == 0 ? std::move(socket)
+                                                                                                   : Fd();
+}
+
 void set_option(const Fd& socket, int level, int option, int value) {
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
 }
@@ -95,6 +103,13 @@ Fd connect_unix(const std::string& path) {
   if (errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR) return {};
   throw_errno("connect to " + path);
 }
+
+Fd listen_abstract(const std::string& name) {
+  Fd socket = abstract_socket(name, ::bind);
+  return socket && ::listen(socket.get(), SOMAXCONN) == 0 ? std::move(socket) : Fd();
+}
+
+Fd connect_abstract(const std::string& name) { return abstract_socket(name, ::connect); }
 
 Fd listen_tcp(Reach reach, uint16_t port) {
   const std::string action = fmt::format("listen on TCP port {}", port);

@@ -21,6 +21,11 @@ Fd listen_unix(const std::string& path, int mode = 0600);
 /// No descriptor if nothing listens there. Any other fault is thrown.
 Fd connect_unix(const std::string& path);
 
+/// Sockets with a name and no file, which go when their process does. Anyone on the host can connect to one, or take a
+/// free name, so both sides must check their peer. No descriptor if the name is taken, or nothing listens there.
+Fd listen_abstract(const std::string& name);
+Fd connect_abstract(const std::string& name);
+
 enum class Reach { kLoopback, kAllNetworks };
 
 /// Port 0 takes a free one.

@@ -1,9 +1,12 @@
 #include "launcher/pool/pool_folder.hpp"
 
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
+
+#include <fmt/core.h>
 
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
@@ -42,6 +45,12 @@ std::string queue_file(const std::string& folder) { return folder + "/queue.db";
 std::string config_file(const std::string& folder) { return folder + "/pool.toml"; }
 std::string plan_file(const std::string& folder) { return folder + "/plan"; }
 std::string key_file(const std::string& folder) { return folder + "/key"; }
+
+std::string leader_socket(const std::string& folder, const std::string& job) {
+  struct stat status {};
+  ::stat(folder.c_str(), &status);
+  return fmt::format("muster/{}.{}/{}", status.st_dev, status.st_ino, job);
+}
 
 bool is_managed(const std::string& folder) { return exists(config_file(folder)) || exists(plan_file(folder)); }
 

@@ -21,6 +21,9 @@ std::string control_socket(const std::string& folder);
 /// Where the node daemons on its own machine call it.
 std::string nodes_socket(const std::string& folder);
 
+/// The abstract socket of a running job's leader. It needs no scheduler to be found, so it outlives one.
+std::string leader_socket(const std::string& folder, const std::string& job);
+
 /// Held by the running scheduler.
 std::string scheduler_lock(const std::string& folder);
 

@@ -163,14 +163,14 @@ int run_inside_job(os::EventLoop& loop, std::span<const std::string> arguments,
   return job.receive().shared_exit_code();
 }
 
-int exec_in_job(starters::Broker& job, const std::string& host, const command_line::Caller& caller,
-                std::vector<std::string> command) {
+int exec_in_job(starters::Broker& job, const std::string& place, wire::Call::Kind kind,
+                const command_line::Caller& caller, std::vector<std::string> command) {
   LaunchRequest request{.programs = {{std::move(command), caller.folder}}, .environment = caller.environment};
   request.mapping.programs = {{.ranks = 1}};
   wire::Reserve reserve;
-  reserve.mutable_call()->set_exec(true);
-  reserve.add_hosts()->set_name(host);
-  starters::Lease lease = job.reserve(reserve, job.list_hosts({&host, 1}).one_machine());
+  reserve.mutable_call()->set_kind(kind);
+  reserve.add_hosts()->set_name(place);
+  starters::Lease lease = job.reserve(reserve, job.list_hosts({&place, 1}).one_machine());
   leader::Settings settings = settings_for(request, lease);
   settings.quiet = true;
   return launch(job, lease, starters::reserved_hosts(lease.grant), std::move(settings));
@@ -181,7 +181,8 @@ int stand_in_for_ssh(os::EventLoop& loop, std::span<const std::string> arguments
   if (arguments.size() < 2 || !is_inside_job()) throw InputError("usage, inside a job: muster-rsh HOST COMMAND...");
   starters::Broker job(loop, connect_to_job(), kJobsAgent);
   if (arguments[0] != variables::kDecoyHost) {
-    return exec_in_job(job, arguments[0], caller, {"/bin/sh", "-c", join(arguments.subspan(1), " ")});
+    return exec_in_job(job, arguments[0], wire::Call::ON_HOST, caller,
+                       {"/bin/sh", "-c", join(arguments.subspan(1), " ")});
   }
   wire::ToBroker message;
   message.set_fail_job(fmt::format(

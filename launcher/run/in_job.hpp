@@ -19,9 +19,9 @@ os::Fd connect_to_job();
 int run_inside_job(os::EventLoop& loop, std::span<const std::string> arguments,
                    const std::function<command_line::LaunchRequest()>& parse);
 
-/// Runs one command in the job's slot on `host`, with this process's environment, as ssh would with its own.
-int exec_in_job(starters::Broker& job, const std::string& host, const command_line::Caller& caller,
-                std::vector<std::string> command);
+/// Runs one command in the job, at the host or node that `place` names.
+int exec_in_job(starters::Broker& job, const std::string& place, wire::Call::Kind kind,
+                const command_line::Caller& caller, std::vector<std::string> command);
 
 /// What a real mpirun or Hydra calls in place of ssh: [OPTION...] HOST SHELL-TEXT...
 int stand_in_for_ssh(os::EventLoop& loop, std::span<const std::string> arguments, const command_line::Caller& caller);

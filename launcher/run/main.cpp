@@ -9,6 +9,7 @@
 #include "launcher/os/fork_server.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/run/attached.hpp"
+#include "launcher/run/exec.hpp"
 #include "launcher/run/in_job.hpp"
 #include "launcher/run/on_pool.hpp"
 #include "launcher/run/submitted.hpp"
@@ -48,9 +49,9 @@ int launch(std::span<const std::string> arguments, bool as_mpirun) {
 int dispatch(const std::string& verb, std::span<const std::string> arguments) {
   os::fill_standard_descriptors();
   if (verb == "run" || verb == "mpirun") return launch(arguments, verb == "mpirun");
-  if (verb == "rsh") {
+  if (verb == "exec" || verb == "rsh") {
     os::EventLoop loop;
-    return stand_in_for_ssh(loop, arguments, this_caller());
+    return verb == "exec" ? exec_command(loop, arguments) : stand_in_for_ssh(loop, arguments, this_caller());
   }
   if (verb != "leaders") throw InputError("muster-run is started by Muster itself; see muster --help");
   wire::prepare_tls();

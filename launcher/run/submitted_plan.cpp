@@ -80,10 +80,6 @@ leader::Settings SubmittedJob::settings() {
   } else {
     settings.shutdown = shutdown_policy(job_);
   }
-  if (const std::optional<int64_t> seconds = job_.integer("AllowedExecuteDuration")) {
-    const std::chrono::milliseconds allowed = std::chrono::seconds(*seconds);
-    settings.time_limit = std::min(settings.time_limit.value_or(allowed), allowed);
-  }
   settings.end_signal = os::parse_signal(job_.string("KillSig").value_or("")).value_or(SIGTERM);
   return settings;
 }

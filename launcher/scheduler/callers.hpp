@@ -32,6 +32,8 @@ template <typename Client>
 class Callers {
  public:
   static constexpr int kMostPerUser = 2000;
+  /// Twice the largest submit, since buffers grow by doubling, and some for the user's other commands.
+  static constexpr int64_t kMostBytesPerUser = int64_t{640} << 20;
 
   /// Zero if the user has too many connections already.
   CallerId add(os::EventLoop& loop, os::Fd socket) {
@@ -42,6 +44,9 @@ class Callers {
     client.peer = std::move(peer);
     client.link = std::make_unique<wire::Link>(loop, std::move(socket));
     client.link->limit_message_size(size_t{4} << 20);
+    std::shared_ptr<int64_t>& budget = budgets_[client.peer.account.uid];
+    if (!budget) budget = std::make_shared<int64_t>(kMostBytesPerUser);
+    client.link->share_budget(budget);
     return last_;
   }
 
@@ -61,6 +66,7 @@ class Callers {
  private:
   std::map<CallerId, Client> clients_;
   std::map<uid_t, int> counts_;
+  std::map<uid_t, std::shared_ptr<int64_t>> budgets_;
   CallerId last_ = 0;
 };
 

@@ -6,9 +6,10 @@
 #include <csignal>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
+#include "launcher/pool/daemon/log.hpp"
+#include "launcher/pool/pool_folder.hpp"
 
 namespace muster::scheduler {
 
@@ -121,6 +122,8 @@ wire::Grant Leaders::grant_for(const Run& run, const Job& job) const {
   wire::Grant grant;
   grant.set_job(run.job.text());
   grant.set_thread_variables(service_.core.settings().thread_variables());
+  grant.set_leader_socket(pool::leader_socket(service_.folder, grant.job()));
+  grant.set_time_limit_ms(run.limit);
   std::unordered_map<HostId, uint32_t> indexes;
   for (const Run::Hold& hold : run.holds) {
     const Host& host = service_.core.hosts()[hold.host];
@@ -189,7 +192,7 @@ void Leaders::end(RunId run, const wire::Result& result) {
 
 void Leaders::fail(RunId run, const std::string& why) {
   Core& core = service_.core;
-  os::log_warning("job " + core.runs().at(run).job.text() + ": " + why);
+  pool::log_warning("job " + core.runs().at(run).job.text() + ": " + why);
   if (const Leader& leader = leaders_.at(run); leader.contact)
     refuse_launch(*leader.link, why, exit_code::kCouldNotRun);
   for (const Run::Hold& hold : core.runs().at(run).holds) core.agent_gone(run, hold.host, current_time());

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "launcher/pool/pool_folder.hpp"
 #include "launcher/scheduler/scheduler.hpp"
 
@@ -63,10 +63,10 @@ int run(const std::vector<std::string>& arguments) {
   const auto serve = [&](const os::Callback& ready) {
     const os::Fd lock = lock_folder(folder);
     Scheduler scheduler(folder, mode, settings);
-    os::log_info("the scheduler is running");
+    pool::log_info("the scheduler is running");
     ready();
     scheduler.run();
-    os::log_info("the scheduler has stopped");
+    pool::log_info("the scheduler has stopped");
   };
   if (mode != Mode::kForeground) return pool::run_detached(folder + "/scheduler.log", serve);
   serve([] {});

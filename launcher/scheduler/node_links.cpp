@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "launcher/pool/pool_folder.hpp"
 
 namespace muster::scheduler {
@@ -54,7 +54,7 @@ void NodeLinks::greet(std::unique_ptr<wire::Link> link) {
   (*stranger)->receive<wire::FromNode>(
       [this, stranger](wire::FromNode& message) {
         if (const std::string objection = objection_to(message.join()); !objection.empty()) {
-          os::log_warning("refused a node daemon: " + objection);
+          pool::log_warning("refused a node daemon: " + objection);
           return refuse(**stranger, objection);
         }
         admit(std::move(*stranger), message.join());
@@ -100,7 +100,7 @@ void NodeLinks::admit(std::unique_ptr<wire::Link> link, const wire::Join& join) 
   links_[host] = std::move(link);
   identities_[join.facts().identity()] = host;
   service_.core.host_joined(host, join, current_time());
-  os::log_info(join.name() + " joined");
+  pool::log_info(join.name() + " joined");
   welcome(host);
   if (dismissing_) dismiss(host);
   service_.wake();
@@ -121,7 +121,7 @@ void NodeLinks::welcome(HostId id) {
 
 void NodeLinks::lose(HostId id, const std::string& why) {
   const Host& host = service_.core.hosts()[id];
-  os::log_info(fmt::format("{} is down: {}", host.name(), why));
+  pool::log_info(fmt::format("{} is down: {}", host.name(), why));
   for (const Lease& lease : host.leases) on_agent_trouble_(lease.run, id, why);
   if (const auto own = identities_.find(host.record.facts().identity());
       own != identities_.end() && own->second == id) {

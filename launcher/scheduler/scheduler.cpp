@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "launcher/pool/pool_folder.hpp"
 
 namespace muster::scheduler {
@@ -108,7 +108,8 @@ std::string Scheduler::save() {
   try {
     service_.store.save(service_.core);
   } catch (const Failure& failure) {
-    if (!std::exchange(save_failed_, true)) os::log_warning(std::string(failure.what()) + "; no job starts meanwhile");
+    if (!std::exchange(save_failed_, true))
+      pool::log_warning(std::string(failure.what()) + "; no job starts meanwhile");
     return failure.what();
   }
   if (std::exchange(save_failed_, false)) service_.wake();
@@ -173,7 +174,7 @@ wire::Reply Scheduler::configure(const wire::PoolSettings& settings) {
 void Scheduler::shut_down() {
   if (shutdown_ != Shutdown::kNone) return;
   Core& core = service_.core;
-  os::log_info("shutting down");
+  pool::log_info("shutting down");
   service_.mode = Mode::kClosing;
   service_.assembling_since = 0;
   shutdown_ = Shutdown::kLeaders;

@@ -68,6 +68,10 @@ Lease Broker::reserve(wire::Reserve request, bool on_one_machine) {
 }
 
 wire::Result Broker::run(Lease& lease, std::vector<rank_mapper::MapHost> hosts, leader::Settings settings) {
+  settings.leader_socket = lease.grant.leader_socket();
+  if (const std::chrono::milliseconds granted(lease.grant.time_limit_ms()); granted.count() > 0) {
+    settings.time_limit = std::min(settings.time_limit.value_or(granted), granted);
+  }
   leader::Leader leader(loop_, std::move(hosts), std::move(settings));
   const wire::SecureListener listener(loop_, std::move(lease.listener), lease.key,
                                       [&](std::unique_ptr<wire::Link> link) { leader.adopt(std::move(link)); });

@@ -52,7 +52,19 @@ Link::Link(os::EventLoop& loop, std::unique_ptr<Stream> stream)
   append_number(outgoing_, kProtocolVersion);
 }
 
-Link::~Link() { *open_ = false; }
+Link::~Link() {
+  *open_ = false;
+  if (budget_) *budget_ += std::ssize(incoming_) - static_cast<int64_t>(kFirstBufferBytes);
+}
+
+bool Link::resize_buffer(size_t bytes) {
+  const int64_t growth = static_cast<int64_t>(bytes) - std::ssize(incoming_);
+  if (budget_ && growth > *budget_) return false;
+  if (budget_) *budget_ -= growth;
+  incoming_.resize(bytes);
+  incoming_.shrink_to_fit();
+  return true;
+}
 
 void Link::receive_frames(OnFrame on_frame, OnClose on_close) {
   if (!on_frame_) read_again_.start({}, [this] { read(); });
@@ -70,9 +82,9 @@ void Link::read() {
 
   // The buffer grows with what really arrives, never with what a length claims.
   if (received_ == incoming_.size() || (filled && incoming_.size() < kBusyBufferBytes)) {
-    incoming_.resize(incoming_.size() * 2);
+    if (!resize_buffer(incoming_.size() * 2)) return close("it sent more at once than there is room for");
   } else if (received_ == 0 && incoming_.size() > 2 * kBusyBufferBytes) {
-    incoming_ = std::vector<char>(kBusyBufferBytes);
+    resize_buffer(kBusyBufferBytes);
   }
   if (filled && stream_->has_buffered_input()) {
     read_again_.start({}, [this] { read(); });

@@ -62,6 +62,9 @@ class Link {
   /// A larger message closes the link.
   void limit_message_size(size_t bytes) { most_message_bytes_ = bytes; }
 
+  /// Links that share a budget buffer no more than that between them. The one that would is closed.
+  void share_budget(std::shared_ptr<int64_t> bytes) { budget_ = std::move(bytes); }
+
   int socket() const { return stream_->socket(); }
 
  private:
@@ -70,6 +73,7 @@ class Link {
 
   void receive_frames(OnFrame on_frame, OnClose on_close);
   void read();
+  bool resize_buffer(size_t bytes);
   bool deliver_frames();
   void write();
   void check_delivery();
@@ -86,6 +90,7 @@ class Link {
   os::Callback on_sent_;
   size_t most_message_bytes_ = size_t{1} << 30;
 
+  std::shared_ptr<int64_t> budget_;
   std::vector<char> incoming_;
   size_t received_ = 0;
   bool greeted_ = false;

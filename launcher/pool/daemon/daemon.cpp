@@ -11,9 +11,9 @@
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/os/log.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
+#include "launcher/pool/daemon/log.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::pool {
@@ -38,7 +38,7 @@ void leave_caller(const std::string& log) {
   ::dup2(nothing.get(), STDIN_FILENO);
   ::dup2(nothing.get(), STDOUT_FILENO);
   ::dup2(errors.get(), STDERR_FILENO);
-  os::log_to_file(log);
+  log_to_file(log);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ using wire::Result;
 constexpr int kDefaultRestarts = 3;
 /// How long a leader may take to end its job.
 constexpr Time kStopGrace = kMinute;
-/// An attached leader knows only the limit that its user gave, and gets this long to enforce that first.
+/// An attached leader can be suspended past its time limit. It gets this long to enforce the limit itself.
 constexpr Time kLimitGrace = 2 * kSecond;
 
 void add_to(Ad& ad, std::string_view name, int64_t more) { ad.set_integer(name, ad.integer(name).value_or(0) + more); }

@@ -1,10 +1,10 @@
-#include "launcher/os/log.hpp"
+#include "launcher/pool/daemon/log.hpp"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-namespace muster::os {
+namespace muster::pool {
 namespace {
 
 spdlog::logger logger_for(spdlog::sink_ptr sink) {
@@ -29,4 +29,4 @@ void log_to_file(const std::string& path) {
 void log_info(std::string_view text) { logger().info(text); }
 void log_warning(std::string_view text) { logger().warn(text); }
 
-}  // namespace muster::os
+}  // namespace muster::pool

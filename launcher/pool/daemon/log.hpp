@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace muster::os {
+namespace muster::pool {
 
 /// Sends the log to a file that is rotated at 10 MB. Until then it goes to standard error.
 void log_to_file(const std::string& path);
@@ -12,4 +12,4 @@ void log_to_file(const std::string& path);
 void log_info(std::string_view text);
 void log_warning(std::string_view text);
 
-}  // namespace muster::os
+}  // namespace muster::pool

@@ -1,0 +1,54 @@
+#include "launcher/run/exec.hpp"
+
+#include <unistd.h>
+
+#include <fmt/core.h>
+
+#include "launcher/os/account.hpp"
+#include "launcher/os/failure.hpp"
+#include "launcher/os/process.hpp"
+#include "launcher/os/socket.hpp"
+#include "launcher/pool/pool_folder.hpp"
+#include "launcher/run/in_job.hpp"
+#include "rank_mapper/input_error.hpp"
+
+namespace muster::run {
+namespace {
+
+constexpr const char* kExecHelp = R"(usage: muster exec JOB NODE COMMAND [ARG...]
+  Runs a command in a running job's slot, with that node's environment, folder and CPUs.
+  NODE is a node's number, from 0, or a host's name.
+
+  muster exec 7 1 top -b -n 1
+  muster exec 7 node2 sh -c 'ls $_CONDOR_SCRATCH_DIR'
+)";
+
+os::Fd connect_to_leader(const std::string& named) {
+  const std::string job = named.find('.') == std::string::npos ? named + ".0" : named;
+  const std::string own_job = os::environment_value("MUSTER_JOB");
+  if (is_inside_job() && (own_job == named || own_job == job)) return connect_to_job();
+  os::Fd socket = os::connect_abstract(pool::leader_socket(pool::pool_folder(), job));
+  if (!socket) throw InputError(fmt::format("job {} is not running; see `muster queue`", job));
+  const uid_t owner = os::peer_of(socket.get()).account.uid;
+  if (::geteuid() != 0 && owner != ::geteuid()) {
+    throw Failure(fmt::format("job {} belongs to {}", job, os::user_name(owner)), exit_code::kFailed);
+  }
+  return socket;
+}
+
+}  // namespace
+
+int exec_command(os::EventLoop& loop, std::span<const std::string> arguments) {
+  if (!arguments.empty() && (arguments[0] == "--help" || arguments[0] == "-h")) {
+    fmt::print(kExecHelp);
+    return 0;
+  }
+  if (arguments.size() < 3) throw InputError("usage: muster exec JOB NODE COMMAND [ARG...]");
+  starters::Broker job(loop, connect_to_leader(arguments[0]), "job " + arguments[0]);
+  command_line::Caller caller;
+  if (const std::string terminal = os::environment_value("TERM"); !terminal.empty())
+    caller.environment["TERM"] = terminal;
+  return exec_in_job(job, arguments[1], wire::Call::IN_SLOT, caller, {arguments.begin() + 2, arguments.end()});
+}
+
+}  // namespace muster::run
