@@ -36,8 +36,12 @@ std::string line_for(int64_t cpus, const wire::Usage& job, const Request& reques
   if (is_run(request)) return fmt::format("use -c {}", cpus);
   const int64_t ranks = ranks_per_slot(job, request);
   const std::string line = fmt::format("set request_cpus = {}", cpus * ranks);
-  if (request.form != Form::kSubmittedMpirun || cpus == 1) return line;
-  return fmt::format("{} and +MusterRanksPerSlot = {}", line, ranks);
+  if (cpus == 1) return line;
+  if (request.form == Form::kSubmittedMpirun) return fmt::format("{} and +MusterRanksPerSlot = {}", line, ranks);
+  // Ranks that are neither nodes nor spawned come from a script's mpirun, which starts one for each CPU unless told.
+  const bool spawned = !job.ranks().empty() && job.ranks().rbegin()->world() > 0;
+  if (spawned || std::cmp_equal(job.rank_count(), request.slots)) return line;
+  return fmt::format("{} and give mpirun -np {}", line, job.rank_count());
 }
 
 /// The mean of all ranks. It includes the work that belongs to none, such as that of a script's mpirun.
@@ -101,7 +105,9 @@ Advice on_balance(const wire::Usage& job, const Request& request) {
   const std::string how = longest > 20 * usual ? fmt::format("worked while {} were idle", others)
                                                : fmt::format("worked {:.0f}x longer than {}", longest / usual, others);
   return fmt::format("{} {}: share the work more evenly, or lower {}", rank_name(*rank), how,
-                     is_run(request) ? "-n" : "machine_count");
+                     is_run(request)     ? "-n"
+                     : request.slots > 1 ? "machine_count"
+                                         : "request_cpus");
 }
 
 Advice on_idle_memory(const wire::Usage& job, const Request& /*request*/) {

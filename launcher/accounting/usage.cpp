@@ -35,6 +35,13 @@ void add_host(wire::Usage host, const std::string& name, wire::Usage& job) {
   }
 }
 
+void adopt_ranks_of_call(const wire::Usage& call, wire::Usage& job) {
+  if (call.rank_count() < 2 || cpu_seconds(call) < cpu_seconds(job) / 2) return;
+  *job.mutable_ranks() = call.ranks();
+  job.set_rank_count(call.rank_count());
+  job.set_threads_put_back(job.threads_put_back() + call.threads_put_back());
+}
+
 void keep_ranks(wire::Usage& job, int most) {
   auto& ranks = *job.mutable_ranks();
   if (const int64_t count = ranks.size(); count > most) {

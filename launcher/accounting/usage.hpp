@@ -37,6 +37,9 @@ std::string rank_name(const wire::Usage& rank);
 
 void add_host(wire::Usage host, const std::string& name, wire::Usage& job);
 
+/// Where one mpirun call of a script did most of the job's work, its ranks are the ones to show, and not the scripts.
+void adopt_ranks_of_call(const wire::Usage& call, wire::Usage& job);
+
 /// Puts the ranks in order. Of more than `most`, it keeps that many, evenly from the idlest to the busiest.
 void keep_ranks(wire::Usage& job, int most);
 

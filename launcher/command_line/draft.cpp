@@ -6,6 +6,7 @@
 
 #include "launcher/command_line/duration.hpp"
 #include "launcher/os/fd.hpp"
+#include "launcher/variables/threads.hpp"
 #include "rank_mapper/host_file.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -63,7 +64,7 @@ void Draft::export_variable(Scope& scope, std::string_view assignment) {
     }
   } else if (const auto known = caller.environment.find(name); known != caller.environment.end()) {
     scope.variables[name] = known->second;
-  } else {
+  } else if (std::ranges::count(variables::thread_variable_names(caller.environment), name) == 0) {
     request.notes.push_back(fmt::format("{} is not set here, so it is not passed to the ranks", name));
   }
 }

@@ -120,6 +120,8 @@ void Leader::take(size_t host, wire::ToLeader& message) {
     accounting::add_host(std::move(*message.mutable_done()), hosts_[host].facts.name, *result_.mutable_usage());
     ::shutdown(hosts_[host].link->socket(), SHUT_WR);
   } else if (job_) {
+    const wire::Usage& call = message.call().request().result().usage();
+    if (accounting::cpu_seconds(call) > accounting::cpu_seconds(costliest_call_)) costliest_call_ = call;
     job_->take(host, message);
   }
 }
@@ -279,6 +281,7 @@ void Leader::finish() {
 void Leader::report() {
   if (std::exchange(phase_, Phase::kReporting) == Phase::kReporting) return loop_.stop();
   tell(result_.reason());
+  accounting::adopt_ranks_of_call(costliest_call_, *result_.mutable_usage());
   accounting::keep_ranks(*result_.mutable_usage(), accounting::kMostRanksKept);
   if (settings_.describe_usage && result_.usage().rank_count() > 0) tell(settings_.describe_usage(result_.usage()));
   outputs_.flush([this] { loop_.stop(); });

@@ -65,6 +65,8 @@ class Leader {
   bool interrupted_ = false;
   bool hurried_ = false;
   wire::Result result_;
+  /// Of the mpirun calls of the job's scripts.
+  wire::Usage costliest_call_;
   os::Timer time_limit_;
   os::Timer answer_deadline_;
   os::Timer end_deadline_;

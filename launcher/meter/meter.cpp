@@ -137,7 +137,7 @@ std::vector<Process> Meter::take_stock() {
     const size_t index =
         parent != seen.end() ? parent->second.account : account_of_orphan(process.pid, process.session);
     Account& account = accounts_[index];
-    if (setup_.memory && parent == seen.end() && !seen_.contains(process.pid)) offer_to_oom_killer(process.pid);
+    if (setup_.memory && !seen_.contains(process.pid)) offer_to_oom_killer(process.pid);
     const CpuTime before = seen_[process.pid].own;
     account.sampled.user_us += growth(before.user_us, process.own.user_us);
     account.sampled.system_us += growth(before.system_us, process.own.system_us);

@@ -92,3 +92,11 @@ class Services:
         daemon = host.start(f"exec muster pool {arguments}", user=self.pool.user, env={"DAEMON_ONLY": "1"})
         wait_until(lambda: expecting in daemon.stderr, lambda: f"'{expecting}' in {daemon.stderr}")
         return daemon
+
+
+def pool_of(host, *settings, top=""):
+    """A pool of one simulated host, which has these settings."""
+    host.write("pool.toml", "\n".join([top, "[[hosts]]", 'names = "a"', "simulate = true", *settings, ""]))
+    pool = Pool(host)
+    pool("pool", "up", "--config", "pool.toml")
+    return pool

@@ -1,0 +1,1 @@
+muster_unit_tests(cores muster_accounting muster_hardware muster_variables)
