@@ -5,14 +5,16 @@
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
+
+#include "pmix_server/greeting.hpp"
 
 namespace muster::pmix_server {
 namespace {
@@ -59,16 +61,9 @@ bool caller_is_this_account(int connection) {
 
 /// A PMIx client sends its whole greeting with one write.
 bool greeting_has_arrived(int connection) {
-  struct {
-    int32_t index;
-    uint32_t tag;
-    uint32_t size;
-    uint32_t padding;
-  } header{};
-  int waiting = 0;
-  return ::recv(connection, &header, sizeof header, MSG_PEEK | MSG_DONTWAIT) == sizeof header && header.index == -1 &&
-         header.tag == UINT32_MAX && ::ioctl(connection, FIONREAD, &waiting) == 0 &&
-         static_cast<size_t>(waiting) >= sizeof header + header.size;
+  std::array<char, 4096> bytes{};
+  const ssize_t count = ::recv(connection, bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  return count > 0 && is_client_greeting({bytes.data(), static_cast<size_t>(count)}, ::geteuid(), ::getegid());
 }
 
 }  // namespace

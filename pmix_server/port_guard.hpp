@@ -1,7 +1,8 @@
 // libpmix serves ranks on a loopback TCP port, and has no settings for three things that Muster needs there:
 //
 // - It believes the uid that a caller declares, and admits any self-named tool.
-// - It reads a new connection's greeting with a blocking call, so one silent caller stalls every rank.
+// - It reads a new connection's greeting with a blocking call, so one silent caller stalls every rank, and a garbled
+//   one can crash it.
 // - It leaves Nagle's algorithm on, which with delayed ACKs costs 40 ms in each MPI_Finalize.
 //
 // So this file defines listen, accept and writev, which libpmix then calls in place of the C library's.
