@@ -81,7 +81,8 @@ void Session::remove() const {
 }
 
 void remove_abandoned_segments() {
-  constexpr std::array kPrefixes = {"mpich_", "ucx_shm_posix_", "psm_shm.", "psm2_shm.", "psm3_shm.", "open_mpi."};
+  constexpr std::array kPrefixes = {"mpich_",    "ucx_shm_posix_", "psm_shm.",    "psm2_shm.",
+                                    "psm3_shm.", "open_mpi.",      "sm_segment.", "vader_segment."};
   std::signal(SIGIO, SIG_IGN);  // Sent if someone opens a file while we hold its lease.
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator("/dev/shm", ignored)) {

@@ -19,7 +19,7 @@ using std::chrono::seconds;
 /// How long a silent host or a stuck reader is waited for, in a hurry.
 constexpr seconds kHurriedWait{2};
 /// How long a slow host may put off the end of the others' ranks.
-constexpr std::chrono::milliseconds kLongestStandBy{50};
+constexpr seconds kLongestStandBy{1};
 /// Beyond the grace time. An agent gives up on unkillable processes after 10 s.
 constexpr seconds kLongestClearing{15};
 
@@ -150,6 +150,7 @@ void Leader::forget_agent(size_t host) {
 /// which ranks are still alive, and only then is any signalled.
 void Leader::take_end_of_ranks() {
   if (phase_ != Phase::kRunning) return;
+  if (!has_failed_rank()) time_limit_.cancel();  // The job has met it, however slow its reader is.
   if (!has_failed_rank() || hosts_.size() == 1) return end_everywhere(settings_.grace);
   phase_ = Phase::kStandingBy;
   wire::ToAgent message;
@@ -241,7 +242,11 @@ void Leader::end_everywhere(std::chrono::milliseconds grace) {
 void Leader::hurry() {
   if (!answer_deadline_.running()) answer_deadline_.start(kHurriedWait, [this] { drop_agents(AgentPhase::kRunning); });
   if (phase_ >= Phase::kFlushing && !flush_deadline_.running())
-    flush_deadline_.start(kHurriedWait / 2, [this] { report(); });
+    flush_deadline_.start(kHurriedWait / 2, [this] {
+      if (phase_ == Phase::kFlushing)
+        notice("the last of the output was dropped, because its reader did not take it in time");
+      report();
+    });
   hurried_ = true;
 }
 
@@ -280,6 +285,7 @@ void Leader::finish() {
 
 void Leader::report() {
   if (std::exchange(phase_, Phase::kReporting) == Phase::kReporting) return loop_.stop();
+  flush_deadline_.cancel();
   tell(result_.reason());
   accounting::adopt_ranks_of_call(costliest_call_, *result_.mutable_usage());
   accounting::keep_ranks(*result_.mutable_usage(), accounting::kMostRanksKept);
