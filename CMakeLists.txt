@@ -7,6 +7,7 @@ endif()
 option(BUILD_TESTING "Build the tests" ON)
 option(MUSTER_WERROR "Treat warnings as errors" OFF)
 set(MUSTER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+set(MUSTER_SANITIZER_LOGS "" CACHE PATH "A folder for the sanitizers' reports, in place of standard error")
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)

@@ -23,5 +23,10 @@ add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 
 if(MUSTER_SANITIZE)
   add_compile_options(-fsanitize=${MUSTER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
-  add_link_options(-fsanitize=${MUSTER_SANITIZE})
+  # GCC's shared runtimes do not agree on where reports go.
+  add_link_options(-fsanitize=${MUSTER_SANITIZE} "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+  if(MUSTER_SANITIZER_LOGS)
+    configure_file(cmake/sanitizer_options.c.in sanitizer_options.c @ONLY)
+    set(MUSTER_SANITIZER_OPTIONS ${PROJECT_BINARY_DIR}/sanitizer_options.c)
+  endif()
 endif()

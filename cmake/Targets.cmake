@@ -10,7 +10,7 @@ endfunction()
 
 # A folder's main.cpp. The build tree has the layout of the installed one, so programs find each other in both.
 function(muster_program name destination)
-  add_executable(${name} main.cpp)
+  add_executable(${name} main.cpp ${MUSTER_SANITIZER_OPTIONS})
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${destination}
                                            INSTALL_RPATH_USE_LINK_PATH ON)

@@ -16,7 +16,7 @@ constexpr size_t kLongestWholeLine = size_t{1} << 20;
 constexpr size_t kReadBytes = size_t{256} << 10;
 constexpr size_t kDefaultPipeBytes = size_t{64} << 10;
 constexpr std::chrono::milliseconds kPause{50};
-constexpr std::chrono::milliseconds kLookAgain{200};
+constexpr std::chrono::milliseconds kLongerPause{200};
 
 /// A buffered stream writes blocks at least this large, and cuts them anywhere. The rest of that line may take minutes,
 /// and no one is waiting to see its start. A prompt or a progress bar is shorter, unless it came in one read with
@@ -79,7 +79,7 @@ void OutputPipe::on_pause() {
   int waiting = 0;
   ::ioctl(source_.get(), FIONREAD, &waiting);
   if (waiting > 0 || !setup_.credit.available() || (cut_by_buffer_ && !setup_.awaits_input())) {
-    return pause_.start(kLookAgain, [this] { on_pause(); });
+    return pause_.start(kLongerPause, [this] { on_pause(); });
   }
   send(unsent_.size());
   line_open_ = true;

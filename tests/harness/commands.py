@@ -2,9 +2,11 @@
 
 import fcntl
 import os
+import select
 import shlex
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 
 PIPE = subprocess.PIPE
@@ -74,6 +76,12 @@ class Running:
 
     def close_input(self):
         self._child.stdin.close()
+
+    def await_exit(self, timeout=60):
+        """Returns the monotonic time of its exit, which `wait` learns only some milliseconds later."""
+        with open(os.pidfd_open(self.pid), "rb") as process:
+            assert select.select([process], [], [], timeout)[0], f"still running after {timeout} s: {self._result()}"
+        return time.monotonic()
 
     def wait(self, timeout=60, check=False):
         """A command that a signal ended has that signal's negative as its returncode."""

@@ -1,0 +1,1 @@
+muster_unit_tests(pmix_server muster_pmix_server)

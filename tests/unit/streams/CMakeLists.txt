@@ -1,0 +1,1 @@
+muster_unit_tests(streams muster_streams)
