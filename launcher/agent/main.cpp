@@ -112,7 +112,7 @@ int run(const std::vector<std::string>& arguments) {
   }
   if (mode != "spares")
     throw Failure("muster-agent is started by Muster itself; see muster --help", exit_code::kBadInput);
-  wire::prepare_tls();
+  wire::rehearse_tls();
   os::serve_forks([&](os::Fd socket) { return serve_starter(Session::create(), hardware, std::move(socket)); });
   return 0;
 }

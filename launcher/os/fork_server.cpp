@@ -15,6 +15,8 @@
 namespace muster::os {
 namespace {
 
+constexpr const char* kBindNow = "LD_BIND_NOW";
+
 // A request is one packet of ids: the uid, the gid, then the groups.
 using Id = uid_t;
 constexpr size_t kMostIds = 2 + NGROUPS_MAX;
@@ -44,7 +46,13 @@ void ForkServer::start_server() {
   check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
   requests_.reset(ends[0]);
   const Fd theirs(ends[1]);
-  server_ = spawn({.arguments = arguments_, .folder = "/", .descriptors = {theirs.get(), -1, STDERR_FILENO}});
+  // Otherwise every child would look up the same library functions again.
+  Environment environment = current_environment();
+  environment[kBindNow] = "1";
+  server_ = spawn({.arguments = arguments_,
+                   .environment = environment,
+                   .folder = "/",
+                   .descriptors = {theirs.get(), -1, STDERR_FILENO}});
 }
 
 Fd ForkServer::start_child(const Account& account) {
@@ -61,6 +69,7 @@ Fd ForkServer::start_child(const Account& account) {
 }
 
 void serve_forks(const std::function<int(Fd)>& child) {
+  ::unsetenv(kBindNow);
   std::signal(SIGCHLD, SIG_IGN);
   static std::array<Id, kMostIds> ids;  // Static, so that only the pages in use exist to be forked.
   for (;;) {

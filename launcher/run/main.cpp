@@ -54,7 +54,7 @@ int dispatch(const std::string& verb, std::span<const std::string> arguments) {
     return verb == "exec" ? exec_command(loop, arguments) : stand_in_for_ssh(loop, arguments, this_caller());
   }
   if (verb != "leaders") throw InputError("muster-run is started by Muster itself; see muster --help");
-  wire::prepare_tls();
+  wire::rehearse_tls();
   os::serve_forks(serve_scheduler);
   return 0;
 }

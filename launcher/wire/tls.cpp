@@ -106,6 +106,22 @@ class TlsStream : public Stream {
 
 void prepare_tls() { context(); }
 
+void rehearse_tls() {
+  os::EventLoop loop;
+  auto [one, other] = os::make_socket_pair();
+  os::set_nonblocking(one.get());
+  os::set_nonblocking(other.get());
+  const std::string key(kKeyBytes, 'k');
+  std::vector<std::unique_ptr<Stream>> ends;
+  const auto keep = [&](std::unique_ptr<Stream> end) {
+    ends.push_back(std::move(end));
+    if (ends.size() == 2) loop.stop();
+  };
+  const Handshake client(loop, std::move(one), Handshake::Role::kClient, key, keep);
+  const Handshake server(loop, std::move(other), Handshake::Role::kServer, key, keep);
+  loop.run();
+}
+
 Handshake::Handshake(os::EventLoop& loop, os::Fd socket, Role role, std::string key, OnDone on_done)
     : stream_(std::make_unique<TlsStream>(std::move(socket), std::move(key))),
       watch_(std::make_unique<os::Watch>(loop, stream_->socket())),

@@ -11,8 +11,11 @@ namespace muster::wire {
 
 constexpr size_t kKeyBytes = 32;
 
-/// Does OpenSSL's start-up work (2 ms) now: before forking, or while waiting for something else.
+/// Does OpenSSL's start-up work (2 ms) now, while waiting for something else.
 void prepare_tls();
+
+/// Shakes hands with itself, so that children forked afterwards find OpenSSL's algorithms already looked up.
+void rehearse_tls();
 
 class TlsStream;
 
