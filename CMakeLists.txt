@@ -18,6 +18,9 @@ add_subdirectory(pmix_server)
 add_subdirectory(launcher)
 add_subdirectory(scripts)
 
+install(DIRECTORY docs examples DESTINATION share/doc/muster)
+include(cmake/Package.cmake)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

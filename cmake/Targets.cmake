@@ -14,6 +14,8 @@ function(muster_program name destination)
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${destination}
                                            INSTALL_RPATH_USE_LINK_PATH ON)
+  # Otherwise CMake pads the search path with an empty entry, and libraries would be looked for in the current folder.
+  set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${name} DESTINATION ${destination})
 endfunction()
 

@@ -96,6 +96,12 @@ std::string count_of(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string abridged_list(const std::vector<std::string>& items) {
+  constexpr size_t kMostShown = 8;
+  if (items.size() <= kMostShown) return join(items, ", ");
+  return fmt::format("{} and {} more", join(std::span(items).first(kMostShown), ", "), items.size() - kMostShown);
+}
+
 std::optional<std::string> closest_word(std::string_view word, std::span<const std::string_view> candidates) {
   std::optional<std::string> closest;
   size_t bound = word.size() <= 4 ? 2 : 3;

@@ -30,6 +30,9 @@ std::optional<int64_t> parse_integer(std::string_view text);
 /// "1 rank", "2 ranks".
 std::string count_of(int64_t count, std::string_view noun);
 
+/// "a, b, c and 12 more".
+std::string abridged_list(const std::vector<std::string>& items);
+
 /// The candidate that `word` is most likely a misspelling of, if any is close. Letter case is ignored.
 std::optional<std::string> closest_word(std::string_view word, std::span<const std::string_view> candidates);
 

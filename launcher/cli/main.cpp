@@ -42,6 +42,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
      "up [--config FILE | -H HOSTS | --simulate HOSTS] | down | reload | init [-H HOSTS] | join [SCHEDULER:PORT]",
      "start, stop or change a pool", nullptr},
     {"host", "drain | resume | forget HOSTS [-reason TEXT]", "take hosts out of service, or back", host_command},
+    {"doctor", "[-H HOSTS] [PROGRAM]", "find what would break a launch", nullptr},
 });
 
 bool is_help(std::string_view word) { return word == "--help" || word == "-help" || word == "-h"; }
@@ -71,7 +72,7 @@ int run(std::vector<std::string> arguments) {
     return 0;
   }
   const Verb& verb = find_verb(name);
-  if (verb.run == nullptr && name != "pool") {
+  if (verb.run == nullptr && name != "pool" && name != "doctor") {
     arguments[0] = os::installed_path("libexec/muster/muster-run");
     os::exec(arguments[0], arguments);
   }
@@ -82,7 +83,7 @@ int run(std::vector<std::string> arguments) {
   }
   os::fill_standard_descriptors();
   if (verb.run != nullptr) return verb.run(call);
-  arguments[1] = os::installed_path("libexec/muster/muster-pool");
+  arguments[1] = os::installed_path("libexec/muster/muster-" + name);
   os::exec(arguments[1], {arguments.begin() + 1, arguments.end()});
 }
 

@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include "launcher/leader/network_choice.hpp"
+#include "launcher/os/process.hpp"
+#include "rank_mapper/text.hpp"
 
 namespace muster::leader {
 namespace {
@@ -110,7 +112,9 @@ void Gathering::merge_aliases() {
 void Gathering::choose_networks() {
   const bool needed = hosts_[0].hello.probe_port() != 0;
   if (needed && interface_.empty() && share_one_network(hosts_)) interface_ = "lo";
-  const auto has_choice = [](const Host& host) { return has_several_networks(host.hello); };
+  // `muster doctor` asks for the probe even where there is nothing to choose, to find firewalls.
+  const bool asked_for = !os::environment_value("MUSTER_PROBE_NETWORKS").empty();
+  const auto has_choice = [&](const Host& host) { return asked_for || has_several_networks(host.hello); };
   if (!needed || !interface_.empty() || std::none_of(hosts_.begin(), hosts_.end(), has_choice)) {
     for (Host& host : hosts_) host.interfaces.assign(interface_.empty() ? 0 : 1, interface_);
     return callbacks_.on_ready(std::move(hosts_));

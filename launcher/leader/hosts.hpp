@@ -34,7 +34,4 @@ std::string network_of(const std::string& identity);
 /// Containers and simulated hosts with one network stack reach each other over loopback.
 bool share_one_network(const Hosts& hosts);
 
-/// "a, b, c and 12 more".
-std::string abridged_list(const std::vector<std::string>& items);
-
 }  // namespace muster::leader

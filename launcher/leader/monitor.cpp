@@ -8,9 +8,9 @@
 
 #include <fmt/core.h>
 
-#include "launcher/leader/hosts.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
+#include "rank_mapper/text.hpp"
 
 namespace muster::leader {
 namespace {
