@@ -8,6 +8,7 @@
 #include "launcher/agent/other_launchers.hpp"
 #include "launcher/agent/process_tree.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/staging/sighting.hpp"
 
 namespace muster::agent {
 namespace {
@@ -46,6 +47,7 @@ Agent::Agent(os::EventLoop& loop, const Session& session, const hardware::Hardwa
                  if (ranks_) ranks_->reap();
                  advance_ending();
                }),
+      depot_(loop, session.scratch, *leader_, [&session](uint32_t node) { return session.make_scratch(node); }),
       end_timer_(loop) {
   mpi_.attach(*leader_);
   leader_->receive<wire::ToAgent>([this](wire::ToAgent& message) { take(message); },
@@ -73,6 +75,7 @@ void Agent::say_hello() {
   hello.set_index(context_.order.index());
   hello.set_identity(os::host_identity());
   hello.set_machine(os::boot_id());
+  hello.set_mount_namespace(staging::own_mount_namespace());
   hello.set_node_name(mpi_.node_name());
   for (const rank_mapper::Cpu& cpu : cpus_) {
     wire::Hello::Cpu& added = *hello.add_cpus();
@@ -105,6 +108,8 @@ void Agent::take(wire::ToAgent& message) {
     if (message.has_end()) end(message.end());
   } else if (message.has_output_credit() && ranks_) {
     ranks_->output_credit().add(message.output_credit());
+  } else if (message.has_transfer()) {
+    depot_.take(message.transfer());
   } else if (phase_ != Phase::kRunning) {
     return;
   } else if (message.has_probe() && prober_) {
@@ -136,6 +141,7 @@ void Agent::take_launch(const wire::Launch& launch) {
   if (!launch.ranks().empty() && !launch.ranks(0).job_ad().empty()) {
     guests_->set_scratch(context_.session.make_scratch(launch.ranks(0).node()));
   }
+  if (launch.world().id() == 0 && !launch.programs().empty()) guests_->set_work_folder(launch.programs(0).folder());
   wire::ToLeader reply;
   *reply.mutable_started() = ranks_->start(launch);
   leader_->send(reply);
@@ -230,6 +236,10 @@ void Agent::clear() {
     leader_->send(message);
   }
   if (ranks_) ranks_->drain_output();
+  leader_lost_ ? leave() : depot_.close([this] { leave(); });
+}
+
+void Agent::leave() {
   context_.session.remove();
   if (!end_order_.orderly()) remove_abandoned_segments();
   if (leader_lost_) return loop_.stop();

@@ -8,6 +8,7 @@
 #include "launcher/agent/mpi_host.hpp"
 #include "launcher/agent/prober.hpp"
 #include "launcher/agent/ranks.hpp"
+#include "launcher/staging/depot.hpp"
 
 namespace muster::agent {
 
@@ -40,6 +41,7 @@ class Agent {
   void start_grace();
   void advance_ending();
   void clear();
+  void leave();
 
   os::EventLoop& loop_;
   const hardware::Hardware& hardware_;
@@ -48,6 +50,7 @@ class Agent {
   rank_mapper::Topology cpus_;
   JobContext context_;
   os::Signals signals_;
+  staging::Depot depot_;
   std::optional<Prober> prober_;
   std::optional<Ranks> ranks_;
   std::optional<Guests> guests_;

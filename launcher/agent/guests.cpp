@@ -60,6 +60,7 @@ void Guests::start(wire::StartGuest& request, const std::map<uint32_t, os::Comma
   order.mutable_cpus()->Assign(cpus.begin(), cpus.end());
   if (request.has_node() && nodes.contains(request.node())) lend_surroundings(nodes.at(request.node()), order);
   *order.mutable_gpus() = context_.order.gpus();
+  order.set_work_folder(work_folder_);
   order.set_cpus_shared(context_.order.cpus_shared());
   try {
     auto [ours, theirs] = os::make_socket_pair();

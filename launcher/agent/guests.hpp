@@ -21,6 +21,7 @@ class Guests {
 
   /// The scratch folder that guests get: that of this host's first node.
   void set_scratch(std::string folder) { scratch_ = std::move(folder); }
+  void set_work_folder(std::string folder) { work_folder_ = std::move(folder); }
 
   void reply(const wire::CallMessage& message);
   void start(wire::StartGuest& request, const std::map<uint32_t, os::Command>& nodes);
@@ -42,6 +43,7 @@ class Guests {
   rank_mapper::CoreBook cores_;
   os::Callback on_end_;
   std::string scratch_;
+  std::string work_folder_;
   std::map<uint64_t, wire::Link> callers_;
   uint64_t next_caller_ = 0;
   std::map<uint64_t, Guest> agents_;

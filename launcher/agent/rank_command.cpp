@@ -10,6 +10,7 @@
 #include "launcher/agent/other_launchers.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/staging/paths.hpp"
 #include "launcher/variables/defaults.hpp"
 #include "launcher/variables/gpus.hpp"
 #include "launcher/variables/threads.hpp"
@@ -33,6 +34,12 @@ std::string localized(const JobContext& context, std::string text) {
   return theirs.empty() || ours.empty() ? text : replace_all(text, theirs, ours);
 }
 
+/// So does its working folder, which may be scratch on one host and the job's own folder on another.
+std::string localized_path(const JobContext& context, const std::string& path) {
+  const std::optional<std::string> rest = staging::part_after(context.job.caller_work_folder(), path);
+  return rest && !context.order.work_folder().empty() ? context.order.work_folder() + *rest : localized(context, path);
+}
+
 os::Environment base_environment(const JobContext& context, const mpi::Program& program) {
   os::Environment environment;
   const wire::AgentOrder::Surroundings& slot = context.order.slot();
@@ -54,7 +61,8 @@ bool is_folder(const std::string& path) { return ::access((path + "/.").c_str(),
 
 std::string choose_folder(const JobContext& context, const mpi::Program& program, const os::Environment& environment,
                           std::string& notice) {
-  std::string folder = context.order.has_slot() ? context.order.slot().folder() : localized(context, program.folder());
+  std::string folder =
+      context.order.has_slot() ? context.order.slot().folder() : localized_path(context, program.folder());
   if (is_folder(folder)) return folder;
   const std::string why = error_text(errno);
   if (program.folder() != context.job.optional_folder()) {
@@ -127,7 +135,8 @@ PreparedProgram prepare_program(const JobContext& context, const mpi::Program& p
   PreparedProgram prepared;
   os::Command& command = prepared.command;
   os::Environment& environment = command.environment.emplace(base_environment(context, program));
-  for (const std::string& argument : program.arguments()) command.arguments.push_back(localized(context, argument));
+  for (const std::string& argument : program.arguments())
+    command.arguments.push_back(localized_path(context, argument));
   command.folder = choose_folder(context, program, environment, prepared.notice);
   if (environment.contains("PWD")) {
     std::error_code differs;

@@ -14,6 +14,7 @@
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
+#include "launcher/staging/paths.hpp"
 
 namespace muster::agent {
 namespace {
@@ -77,7 +78,7 @@ std::string Session::make_scratch(uint32_t node) const {
 
 void Session::remove() const {
   remove_tree(folder);
-  remove_tree(scratch);
+  if (!is_own(scratch + staging::kKeepMark)) remove_tree(scratch);
 }
 
 void remove_abandoned_segments() {

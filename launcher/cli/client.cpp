@@ -9,6 +9,7 @@
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/os/socket.hpp"
+#include "launcher/os/status_line.hpp"
 #include "launcher/pool/pool_folder.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -114,8 +115,12 @@ wire::Reply Client::ask(const wire::Request& request, const os::Callback& meanwh
     if (!connection_) connect(request, needs_hosts);
     const os::Clock::time_point asked = os::Clock::now();
     connection_->send(request);
-    while (meanwhile && !connection_->wait(kRetryPause)) meanwhile();
-    std::optional<wire::Reply> reply = connection_->receive();
+    std::optional<wire::Reply> reply;
+    do {
+      if (reply) os::show_status_line(reply->progress());
+      while (meanwhile && !connection_->wait(kRetryPause)) meanwhile();
+      reply = connection_->receive();
+    } while (reply && reply->has_progress());
     was_up_ = true;
     if (reply && !reply->needs_pool()) return std::move(*reply);
     needs_hosts |= reply.has_value();

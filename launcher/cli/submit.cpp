@@ -63,7 +63,10 @@ void check_starter(const Ad& job, std::vector<std::string>& notes) {
   const std::string sent = job.string("TransferInput").value_or("");
   for (const command_line::Program& program : request.programs) {
     const std::string name = std::filesystem::path(program.arguments[0]).filename();
-    if (sent.find(name) == std::string::npos) check_program(program, folders);
+    const bool gets_x_bit =
+        job.string("ShouldTransferFiles") == "YES" &&
+        std::filesystem::is_regular_file(std::filesystem::path(program.folder) / program.arguments[0]);
+    if (sent.find(name) == std::string::npos && !gets_x_bit) check_program(program, folders);
   }
   notes.insert(notes.end(), request.notes.begin(), request.notes.end());
 }

@@ -56,6 +56,10 @@ struct LaunchRequest {
   /// With files: output is shown as well.
   bool files_copy_output = false;
 
+  /// Send the programs, the files that their arguments name, and `staged_files` to hosts that lack them.
+  bool stage = false;
+  std::vector<std::string> staged_files;
+
   std::optional<std::chrono::milliseconds> time_limit;
   /// `run` waits for a pool's busy cores; mpirun does not.
   bool may_queue = false;

@@ -31,6 +31,11 @@ int count(Text text) { return rank_mapper::parse_count(text, "the count"); }
 /// Options before the first program are the whole job's.
 Scope& scope(Draft& draft) { return draft.programs.size() == 1 ? draft.job : draft.program(); }
 
+void stage_files(Draft& draft, Text list) {
+  draft.request.stage = true;
+  for (const std::string_view path : split(list, ',')) draft.request.staged_files.push_back(draft.absolute_path(path));
+}
+
 std::string help();
 
 constexpr auto kOptions = std::to_array<RunOption>({
@@ -67,6 +72,9 @@ constexpr auto kOptions = std::to_array<RunOption>({
      [](Draft& draft, Text text) { draft.export_variable(scope(draft), text); }},
     {"wdir", "FOLDER", "the ranks' working folder",
      [](Draft& draft, Text text) { scope(draft).folder = draft.absolute_path(text); }},
+    {"stage", nullptr, "send the program and the files that its arguments name to hosts that lack them",
+     [](Draft& draft, Text) { draft.request.stage = true; }},
+    {"stage-files", "LIST", "stage these files and folders too; also --stage=LIST", stage_files},
     {"iface", "NAME", "the network interface for MPI's TCP",
      [](Draft& draft, Text text) { draft.request.interface = text; }},
     {"label,l", nullptr, "mark each line of output with its rank",
@@ -155,7 +163,8 @@ std::optional<std::string> own_name_for(std::string_view name) {
 
 /// Boost's parser would go on looking for options among the program's own arguments.
 std::vector<options::option> take_program(std::vector<std::string>& rest) {
-  const std::string& word = rest.front();
+  std::string& word = rest.front();
+  if (word.starts_with("--stage=")) word.insert(word.find('='), "-files");
   // "-np 4" would be read as -n with the value p, and "-hostfile" as -h -o stfile.
   if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
     const bool names_option = word == "-np" || word == "-npernode" || word == "-host" || word == "-env" ||

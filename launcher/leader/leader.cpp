@@ -85,16 +85,37 @@ void Leader::take_hosts(Hosts hosts) {
   try {
     std::optional<Plan> plan = settings_.make_plan(facts);
     if (!plan) return end_everywhere({});
+    plan->shipment ? send_files(std::move(*plan)) : launch(std::move(*plan));
+  } catch (const std::exception& error) {
+    abandon(wire::Result::HOLD, exit_code_of(error), error.what());
+  }
+}
+
+void Leader::send_files(Plan plan) {
+  const auto ending = [this]() -> staging::Ending {
+    if (abandoned_) return {result_.outcome() != wire::Result::ENDED, result_.exit_code()};
+    return {false, job_->monitor().failure() ? job_->monitor().failure()->exit_code : 0};
+  };
+  const FileTransfers::Callbacks callbacks{
+      [this](Plan staged) { launch(std::move(staged)); },
+      [this](const std::string& why) { abandon(wire::Result::HOLD, exit_code::kCouldNotRun, why); },
+      [this](const std::string& text) { notice(text); }, ending};
+  files_.emplace(loop_, hosts_, std::move(plan), settings_, callbacks).start();
+}
+
+void Leader::launch(Plan plan) {
+  try {
     const RunningJob::Callbacks callbacks{
         [this] { take_end_of_ranks(); },
         [this](const std::string& why) { abandon(wire::Result::ENDED, exit_code::kCouldNotRun, why); },
         [this](const std::string& text) { notice(text); }, [this](const std::string& text) { step(text); }};
-    job_.emplace(loop_, hosts_, std::move(*plan), settings_, outputs_, callbacks).launch();
+    job_.emplace(loop_, hosts_, std::move(plan), settings_, outputs_, callbacks).launch();
   } catch (const std::exception& error) {
     return abandon(wire::Result::HOLD, exit_code_of(error), error.what());
   }
   if (!settings_.time_limit) return;
   time_limit_.start(*settings_.time_limit, [this] {
+    if (files_ && files_->is_fetching()) return;  // The program itself ended in time.
     abandon(
         wire::Result::ENDED, exit_code::kTimeLimit,
         fmt::format("the job reached its time limit of {:g} s{}",
@@ -119,6 +140,10 @@ void Leader::take(size_t host, wire::ToLeader& message) {
     agents_[host] = AgentPhase::kDone;
     accounting::add_host(std::move(*message.mutable_done()), hosts_[host].facts.name, *result_.mutable_usage());
     ::shutdown(hosts_[host].link->socket(), SHUT_WR);
+  } else if (message.has_transfer() && files_) {
+    // Outputs may take any time, as long as they keep coming.
+    if (phase_ == Phase::kEnding && end_deadline_.running()) set_end_deadline(settings_.grace);
+    files_->take(host, message.transfer());
   } else if (job_) {
     const wire::Usage& call = message.call().request().result().usage();
     if (accounting::cpu_seconds(call) > accounting::cpu_seconds(costliest_call_)) costliest_call_ = call;
@@ -143,6 +168,7 @@ void Leader::take_loss(size_t host, const std::string& why, bool sudden) {
 
 void Leader::forget_agent(size_t host) {
   hosts_[host].link.reset();
+  if (files_) files_->lose(host);
   if (--linked_agents_ == 0) finish();
 }
 
@@ -236,7 +262,12 @@ void Leader::end_everywhere(std::chrono::milliseconds grace) {
   message.mutable_end()->set_orderly(orderly);
   send_to_all(hosts_, message);
   // After an orderly end, a slow reader may rightly keep the agents for any time.
-  if (!orderly) end_deadline_.start(grace + kLongestClearing, [this] { drop_agents(AgentPhase::kEnding); });
+  if (!orderly) set_end_deadline(grace);
+  if (files_) files_->end(interrupted_ && grace.count() == 0);
+}
+
+void Leader::set_end_deadline(std::chrono::milliseconds grace) {
+  end_deadline_.start(grace + kLongestClearing, [this] { drop_agents(AgentPhase::kEnding); });
 }
 
 void Leader::hurry() {
@@ -278,6 +309,7 @@ void Leader::finish() {
   } else if (!abandoned_ && job_) {
     job_->warn_of_separate_worlds();
   }
+  if (files_) files_->amend(result_);
   // The last of the output can still fail, so the report comes after it.
   outputs_.flush([this] { report(); });
   if (hurried_) hurry();

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "launcher/leader/file_transfers.hpp"
 #include "launcher/leader/gathering.hpp"
 #include "launcher/leader/running_job.hpp"
 
@@ -26,6 +27,8 @@ class Leader {
   enum class AgentPhase { kRunning, kEnding, kDone };
 
   void take_hosts(Hosts hosts);
+  void send_files(Plan plan);
+  void launch(Plan plan);
   void take(size_t host, wire::ToLeader& message);
   void take_close(size_t host, const std::string& fault);
   void take_loss(size_t host, const std::string& why, bool sudden);
@@ -43,6 +46,7 @@ class Leader {
   void end_for(wire::Result::Outcome outcome, int exit_code, const std::string& reason);
   bool has_failed_rank() const { return job_ && job_->monitor().failure(); }
   void end_everywhere(std::chrono::milliseconds grace);
+  void set_end_deadline(std::chrono::milliseconds grace);
   void drop_agents(AgentPhase stuck_in);
   void finish();
   void report();
@@ -59,6 +63,7 @@ class Leader {
   size_t agents_standing_by_ = 0;
   streams::Outputs outputs_;
   std::optional<Gathering> gathering_;
+  std::optional<FileTransfers> files_;
   std::optional<RunningJob> job_;
   Phase phase_ = Phase::kGathering;
   bool abandoned_ = false;

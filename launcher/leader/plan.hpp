@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/staging/shipment.hpp"
 #include "launcher/streams/outputs.hpp"
 #include "launcher/wire/job.pb.h"
 #include "rank_mapper/rank_map.hpp"
@@ -39,6 +40,9 @@ struct Plan {
   std::vector<int> spawn_cpus;
   int cpus_per_rank = 1;
   bool oversubscribe = false;
+  std::optional<staging::Shipment> shipment;
+  /// Adapts a spawned program to the host that it is to run on.
+  std::function<mpi::Program(const mpi::Program&, size_t host)> place_spawned;
 };
 
 /// When a job is over although ranks still run.
@@ -71,6 +75,8 @@ struct Settings {
   std::function<std::string(const wire::Usage&)> describe_usage;
   /// Tell when each step of the launch happened.
   bool verbose = false;
+  /// Gets a line that says how far a long transfer of files has come, and an empty one when it is over.
+  std::function<void(const std::string&)> on_progress;
 };
 
 }  // namespace muster::leader

@@ -160,7 +160,8 @@ WorldLaunch launch_spawned_world(const mpi::Spawn& spawn, const Plan& plan, cons
         return std::min(free[one], 1) < std::min(free[other], 1);
       });
       --free[host];
-      add_rank(launch, host, hosts, launch.world.program_sizes_size(), program, false)
+      add_rank(launch, host, hosts, launch.world.program_sizes_size(),
+               plan.place_spawned ? plan.place_spawned(program, host) : program, false)
           .set_cpu_count(plan.cpus_per_rank);
     }
     launch.world.add_program_sizes(part.ranks());

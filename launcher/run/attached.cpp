@@ -11,7 +11,9 @@
 #include "launcher/command_line/map_picture.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/os/status_line.hpp"
 #include "launcher/run/job_usage.hpp"
+#include "launcher/run/shipments.hpp"
 #include "launcher/starters/direct.hpp"
 
 namespace muster::run {
@@ -57,6 +59,7 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
     if (request.report_bindings) {
       for (const std::string& line : command_line::describe_bindings(plan.map, hosts)) tell_user(line);
     }
+    if (request.stage) plan.shipment = staged_shipment(request, plan.map, hosts.size());
     if (adjust) adjust(plan);
     return plan;
   };
@@ -65,7 +68,8 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
           .time_limit = request.time_limit,
           .messages = own.error,
           .describe_usage = usage_describer(request, reserved),
-          .verbose = request.verbose};
+          .verbose = request.verbose,
+          .on_progress = os::show_status_line};
 }
 
 int run_unreserved(os::EventLoop& loop, const command_line::LaunchRequest& request) {

@@ -9,6 +9,7 @@
 #include "launcher/os/process.hpp"
 #include "launcher/os/socket.hpp"
 #include "launcher/run/attached.hpp"
+#include "launcher/staging/paths.hpp"
 #include "launcher/variables/names.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -23,6 +24,7 @@ constexpr const char* kJobsAgent = "the job's agent";
 
 std::string socket_path() { return os::environment_value("MUSTER_SOCKET"); }
 std::string own_scratch() { return os::environment_value("_CONDOR_SCRATCH_DIR"); }
+std::string own_work_folder() { return os::environment_value(staging::kWorkFolderVariable); }
 int own_rank() { return static_cast<int>(parse_integer(os::environment_value("MUSTER_RANK")).value_or(0)); }
 
 /// The call as every node would spell it.
@@ -30,6 +32,7 @@ wire::Call describe_call(std::span<const std::string> arguments) {
   const std::string session = std::filesystem::path(socket_path()).parent_path();
   std::string signature = "mpirun";
   for (std::string argument : arguments) {
+    argument = staging::moved_path(argument, own_work_folder(), "SCRATCH");
     if (!own_scratch().empty()) argument = replace_all(argument, own_scratch(), "SCRATCH");
     signature += " " + shell_quote(replace_all(argument, session, "SESSION"));
   }
@@ -91,6 +94,7 @@ leader::Settings settings_for(const LaunchRequest& request, const starters::Leas
   return attached_settings(request, [&lease](leader::Plan& plan) {
     plan.job.set_name(lease.grant.job());
     plan.job.set_caller_scratch(own_scratch());
+    plan.job.set_caller_work_folder(own_work_folder());
   });
 }
 

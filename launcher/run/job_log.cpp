@@ -43,7 +43,9 @@ void JobLog::ended(wire::Result& result) {
   for (int next = notes_written_; next < result.notes_size(); ++next)
     events += user_log::note(stamp(), result.notes(next));
   const user_log::Usage usage{static_cast<double>(result.usage().user_cpu_us()) / 1e6,
-                              static_cast<double>(result.usage().system_cpu_us()) / 1e6};
+                              static_cast<double>(result.usage().system_cpu_us()) / 1e6,
+                              static_cast<int64_t>(result.usage().output_bytes()),
+                              static_cast<int64_t>(result.usage().input_bytes())};
   const bool is_over = result.outcome() == wire::Result::ENDED;
   if ((is_over || result.outcome() == wire::Result::RETRY) && !result.reason().empty()) {
     events += user_log::note(stamp(), result.reason());

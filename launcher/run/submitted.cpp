@@ -26,6 +26,8 @@ void apply_exit_policy(classad::Ad job, wire::Result& result) {
   job.set_integer("NumJobCompletions", job.integer("NumJobCompletions").value_or(0) + 1);
   if (job.boolean("OnExitHold").value_or(false)) {
     result.set_outcome(wire::Result::HOLD);
+    result.set_hold_code(wire::Result::JOB_POLICY);
+    result.set_hold_subcode(static_cast<int>(job.integer("OnExitHoldSubCode").value_or(0)));
     result.set_reason(job.string("OnExitHoldReason")
                           .value_or(fmt::format("on_exit_hold, {}, is true after exit code {}",
                                                 job.find("OnExitHold")->text(), result.exit_code())));
@@ -46,6 +48,11 @@ void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
     SubmittedJob job(procs, lease.grant);
     leader::Settings settings = job.settings();
     settings.on_note = [&log](const std::string& text) { log.note(text); };
+    settings.on_progress = [&scheduler](const std::string& line) {
+      wire::ToBroker message;
+      message.set_progress(line);
+      scheduler.send(message);
+    };
     result = scheduler.run(lease, starters::reserved_hosts(lease.grant), std::move(settings));
   } catch (const std::exception& error) {
     result.set_outcome(wire::Result::HOLD);

@@ -7,6 +7,8 @@
 #include "launcher/run/job_log.hpp"
 #include "launcher/run/job_usage.hpp"
 #include "launcher/run/request_plan.hpp"
+#include "launcher/run/shipments.hpp"
+#include "launcher/staging/eviction_list.hpp"
 #include "launcher/variables/defaults.hpp"
 #include "launcher/variables/threads.hpp"
 #include "rank_mapper/text.hpp"
@@ -49,6 +51,19 @@ SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Gr
     environment["_CONDOR_JOB_IWD"] = node.command.folder;
   }
   if (const auto call = submit::starter_call(job_, &hosts[grant.slots(0).host()])) read_starter(*call);
+  plan_shipment(procs);
+}
+
+void SubmittedJob::plan_shipment(const std::vector<classad::Ad>& procs) {
+  shipment_ = submitted_shipment(job_);
+  if (!shipment_) return;
+  for (const wire::Slot& slot : grant_.slots()) {
+    add_node(*shipment_, slot.host(), procs[slot.proc()], nodes_[shipment_->nodes.size()].command,
+             request_ ? &*request_ : nullptr);
+  }
+  if (!shipment_->after_eviction) return;
+  shipment_->eviction_list = nodes_[0].command.folder + "/.muster-evicted." + grant_.job();
+  if (job_.integer("NumJobStarts").value_or(0) > 1) staging::restore_evicted_files(*shipment_);
 }
 
 void SubmittedJob::read_starter(const submit::StarterCall& call) {
@@ -66,6 +81,7 @@ leader::Settings SubmittedJob::settings() {
   leader::Settings settings;
   settings.make_plan = [this](std::span<const MapHost> hosts) {
     leader::Plan plan = request_ ? plan_starter(hosts) : plan_nodes(hosts);
+    plan.shipment = std::move(shipment_);
     plan.job.set_name(grant_.job());
     plan.job.set_umask(kUmask);
     hide_unreserved_gpus(plan);
@@ -112,11 +128,17 @@ leader::Plan SubmittedJob::plan_starter(std::span<const MapHost> hosts) {
   for (rank_mapper::RankPlace& rank : plan.map.ranks) ++ranks_on[rank.host = granted[rank.host]];
 
   plan.job.set_folder_first(true);
-  plan.complete_rank = [this, ranks_on, complete = std::move(plan.complete_rank)](wire::Launch::Rank& rank,
-                                                                                  int local_rank) {
+  std::vector<uint32_t> node_of_rank;
+  std::vector<size_t> placed_on(hosts.size());
+  for (const rank_mapper::RankPlace& rank : plan.map.ranks) {
+    const std::vector<size_t>& nodes = nodes_on_[rank.host];
+    node_of_rank.push_back(nodes[placed_on[rank.host]++ * nodes.size() / ranks_on[rank.host]]);
+  }
+  if (shipment_) shipment_->node_of_rank = node_of_rank;
+  plan.complete_rank = [this, node_of_rank, complete = std::move(plan.complete_rank)](wire::Launch::Rank& rank,
+                                                                                      int local_rank) {
     complete(rank, local_rank);
-    const std::vector<size_t>& nodes = nodes_on_[rank.node()];
-    complete_rank(rank, nodes[local_rank * nodes.size() / ranks_on[rank.node()]]);
+    complete_rank(rank, node_of_rank[rank.rank()]);
   };
   return plan;
 }

@@ -26,6 +26,7 @@ class SubmittedJob {
   };
 
   void read_starter(const submit::StarterCall& call);
+  void plan_shipment(const std::vector<classad::Ad>& procs);
   leader::Plan plan_starter(std::span<const rank_mapper::MapHost> hosts);
   leader::Plan plan_nodes(std::span<const rank_mapper::MapHost> hosts) const;
   void complete_rank(wire::Launch::Rank& rank, size_t node) const;
@@ -40,6 +41,7 @@ class SubmittedJob {
   /// If the executable is mpirun or one of its kin.
   std::optional<command_line::LaunchRequest> request_;
   std::optional<int> ranks_per_slot_;
+  std::optional<staging::Shipment> shipment_;
 };
 
 }  // namespace muster::run

@@ -164,6 +164,18 @@ void Control::settled(const std::set<int64_t>& clusters) {
   }
 }
 
+void Control::show_progress(const JobId& job, const std::string& line) {
+  wire::Reply reply;
+  reply.set_more(true);
+  reply.set_progress(line.empty() ? "" : job.text() + ": " + line);
+  for (auto next = waiters_.lower_bound({job.cluster, 0}); next != waiters_.end() && next->first == job.cluster;
+       ++next) {
+    Client& client = *clients_.find(next->second);
+    const bool is_awaited = !client.awaited->has_proc() || client.awaited->proc() == job.proc;
+    if (is_awaited && client.link->unsent_bytes() == 0) client.link->send(reply);
+  }
+}
+
 void Control::send_page(CallerId id, Client& client) {
   const wire::Reply page = client.listing->next_page(client);
   if (!page.more()) return answer(client, page);

@@ -22,6 +22,7 @@ class Control {
   void accept(os::Fd socket);
   /// Jobs of these clusters have ended or been held, and that is on disk.
   void settled(const std::set<int64_t>& clusters);
+  void show_progress(const JobId& job, const std::string& line);
   /// Answers those who asked for the shutdown, and turns all others away.
   void say_goodbye(const std::vector<std::string>& hosts_not_told);
   bool idle() { return clients_.all().empty(); }

@@ -80,6 +80,9 @@ void Leaders::prepare(RunId run, std::optional<Attached> attached) {
   leader.link->receive<wire::ToBroker>(
       [this, run](wire::ToBroker& message) {
         if (message.has_result()) return end(run, message.result());
+        if (const auto known = service_.core.runs().find(run);
+            message.has_progress() && known != service_.core.runs().end())
+          return service_.show_progress(known->second.job, message.progress());
         if (!message.has_leader_pid() || leaders_.at(run).pid != 0) return;
         watch(run, message.leader_pid());
         launch_if_ready(run);

@@ -35,6 +35,7 @@ Scheduler::Scheduler(const std::string& folder, Mode mode, const wire::PoolSetti
   service_.wake = [this] {
     if (!turn_.running()) turn_.start({}, [this] { turn(); });
   };
+  service_.show_progress = [this](const JobId& job, const std::string& line) { control_.show_progress(job, line); };
   // Before the limit on open files is raised, which leaders have no need of.
   if (mode != Mode::kInspecting) leaders_.server();
   os::allow_open_files(size_t{1} << 20);

@@ -45,6 +45,8 @@ struct Service {
   Store store;
   Core core;
   os::Callback wake;
+  /// Shows those who wait for a job how far its files have come.
+  std::function<void(const JobId&, const std::string& line)> show_progress;
   std::vector<OnSaved> save_waiters;
   std::vector<os::Callback> assembly_waiters;
   /// Since when `pool up` has been starting hosts, or zero.

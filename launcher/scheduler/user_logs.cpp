@@ -16,7 +16,8 @@ std::string event_text(const Notice& notice) {
     case Notice::Kind::kEvicted:
       return user_log::evicted(stamp, {}) + user_log::note(stamp, "the attempt was lost: " + notice.reason);
     case Notice::Kind::kHeld:
-      return user_log::held(stamp, notice.reason, static_cast<int>(notice.job.integer("HoldReasonCode").value_or(0)));
+      return user_log::held(stamp, notice.reason, static_cast<int>(notice.job.integer("HoldReasonCode").value_or(0)),
+                            static_cast<int>(notice.job.integer("HoldReasonSubCode").value_or(0)));
     case Notice::Kind::kReleased:
       return user_log::released(stamp, notice.reason);
     default:

@@ -87,6 +87,9 @@ NodeCommand node_command(const Ad& proc, int node, const Ad* host) {
   command.input = filler.file("In", command.folder);
   command.output = filler.file("Out", command.folder);
   command.error = filler.file("Err", command.folder);
+  command.transfer_input = filler.attribute("TransferInput");
+  if (proc.string("TransferOutput")) command.transfer_output = filler.attribute("TransferOutput");
+  command.output_remaps = filler.attribute("TransferOutputRemaps");
 
   command.environment = split_variables(proc.string("MusterBaseEnvironment").value_or(""));
   const std::optional<std::string> listed = proc.string("MusterChosenVariables");

@@ -22,6 +22,10 @@ struct NodeCommand {
   std::string input;
   std::string output;
   std::string error;
+  /// As the submit file has them.
+  std::string transfer_input;
+  std::optional<std::string> transfer_output;
+  std::string output_remaps;
 };
 
 /// `text` with the node's number wherever the submit file said $(Node).

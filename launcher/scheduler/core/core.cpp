@@ -8,7 +8,6 @@ namespace muster::scheduler {
 namespace {
 
 constexpr int kPolicyJobsPerSecond = 2000;
-constexpr int kHeldByPolicy = 3;
 
 }  // namespace
 
@@ -129,8 +128,8 @@ void Core::apply_policy(Job& job, Time now) {
     return fmt::format("{} = {} became true", command, ad.find(name)->text());
   };
   if (job.status != Status::kHeld && fires("PeriodicHold")) {
-    hold(job.id, ad.string("PeriodicHoldReason").value_or(because("periodic_hold", "PeriodicHold")), kHeldByPolicy,
-         now);
+    hold(job.id, ad.string("PeriodicHoldReason").value_or(because("periodic_hold", "PeriodicHold")),
+         wire::Result::JOB_POLICY, now, ad.integer("PeriodicHoldSubCode").value_or(0));
   } else if (fires("PeriodicRemove")) {
     remove(job.id, because("periodic_remove", "PeriodicRemove"), now);
   } else if (job.status == Status::kHeld && ad.integer("HoldReasonCode") != 1 && fires("PeriodicRelease")) {

@@ -101,7 +101,7 @@ class Core {
 
   // Each returns false if the job's state leaves nothing to do.
   bool remove(JobId id, const std::string& reason, Time now);
-  bool hold(JobId id, const std::string& reason, int code, Time now);
+  bool hold(JobId id, const std::string& reason, int code, Time now, int64_t subcode = 0);
   bool release(JobId id, const std::string& reason, Time now);
   bool edit(JobId id, const classad::Ad& attributes, Time now);
 

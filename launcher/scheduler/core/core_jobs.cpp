@@ -62,7 +62,7 @@ std::shared_ptr<Shape> Core::admit(const std::vector<Ad>& procs, const Cluster& 
                                    std::set<std::shared_ptr<Shape>>& admitted, std::vector<std::string>& notes) {
   std::shared_ptr<Shape> shape = shapes_.shape_of(procs, cluster.account.uid, hosts_, settings_);
   if (!admitted.insert(shape).second) return shape;
-  const int64_t asked_s = procs[0].integer("AllowedExecuteDuration").value_or(0);
+  const int64_t asked_s = asked_run_seconds(procs[0]);
   if (const int64_t most_s = settings_.max_run_time_s(); most_s > 0 && asked_s > most_s) {
     throw InputError(fmt::format("the job asks to run for {}, and the pool allows {}; ask for less",
                                  duration_text(asked_s * kSecond), duration_text(most_s * kSecond)));
@@ -230,12 +230,13 @@ bool Core::remove(JobId id, const std::string& reason, Time now) {
   return true;
 }
 
-bool Core::hold(JobId id, const std::string& reason, int code, Time now) {
+bool Core::hold(JobId id, const std::string& reason, int code, Time now, int64_t subcode) {
   Job& job = jobs_.at(id);
   if (job.status == Status::kHeld || job.status == Status::kRemoved || job.cluster->attached) return false;
   Ad ad = job.ad();
   ad.set_string("HoldReason", reason);
   ad.set_integer("HoldReasonCode", code);
+  ad.set_integer("HoldReasonSubCode", subcode);
   ad.set_integer("NumHolds", ad.integer("NumHolds").value_or(0) + 1);
   set_status(job, ad, Status::kHeld, now);
   stop(job, "the job was held: " + reason, now);
@@ -253,6 +254,7 @@ bool Core::release(JobId id, const std::string& reason, Time now) {
   // Set, and not erased, since the cluster's ad may have them.
   ad.set("HoldReason", {});
   ad.set("HoldReasonCode", {});
+  ad.set("HoldReasonSubCode", {});
   ad.erase("MusterLostRuns");
   set_status(job, ad, Status::kIdle, now);
   notify(Notice::Kind::kReleased, job, ad, reason);

@@ -228,12 +228,12 @@ void Core::conclude(Job& job, const Run& run, const Result& result, Time now) {
     notify(Notice::Kind::kRemoved, job, ad, ad.string("RemoveReason").value_or(""));
     return finish(job, ad, exit_code::kCouldNotRun);
   }
-  if (result.outcome() == Result::RETRY) record_exit(ad, result);
+  if (result.outcome() == Result::RETRY || result.hold_code() == Result::JOB_POLICY) record_exit(ad, result);
   job.procs[0] = ad.own_text();
   changes.jobs.insert(job.id);
   if (interrupted) return;
   if (result.outcome() == Result::HOLD) {
-    hold(job.id, result.reason(), result.hold_code(), now);
+    hold(job.id, result.reason(), result.hold_code(), now, result.hold_subcode());
   } else if (result.outcome() == Result::RETRY) {
     set_status(job, ad, Status::kIdle, now);
   } else {

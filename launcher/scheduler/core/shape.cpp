@@ -22,7 +22,8 @@ constexpr double kLargestAmount = 1e12;
 /// The attributes that decide where a job can run, with all that they refer to.
 Reading significant_attributes(const std::vector<Ad>& procs, const HostTable& hosts) {
   Reading reading{{"requirements", "rank", "requestcpus", "requestmemory", "requestgpus", "requestdisk", "requiregpus",
-                   "minhosts", "jobuniverse", "musterplacement", "musterhosts", "allowedexecuteduration"}};
+                   "minhosts", "jobuniverse", "musterplacement", "musterhosts", "allowedexecuteduration",
+                   "allowedjobduration", "maxruntime"}};
   reading.names.insert(hosts.job_attributes().begin(), hosts.job_attributes().end());
   for (const Ad& ad : procs) {
     for (size_t known = 0; known != reading.names.size();) {
@@ -52,7 +53,7 @@ int64_t whole_number(const Ad& job, std::string_view name, int64_t unset) {
 }
 
 Time run_time_limit(const Ad& job, const wire::PoolSettings& settings) {
-  int64_t seconds = whole_number(job, "AllowedExecuteDuration", 0);
+  int64_t seconds = asked_run_seconds(job);
   if (seconds == 0) seconds = settings.default_run_time_s();
   const int64_t most = settings.max_run_time_s();
   return kSecond * (most > 0 && (seconds == 0 || seconds > most) ? most : seconds);
@@ -71,6 +72,15 @@ std::vector<Shape::Kind> named_hosts(const Ad& job, const std::string& names, co
 }
 
 }  // namespace
+
+int64_t asked_run_seconds(const Ad& job) {
+  int64_t least = 0;
+  for (const char* name : {"AllowedExecuteDuration", "AllowedJobDuration", "MaxRuntime"}) {
+    const int64_t seconds = whole_number(job, name, 0);
+    if (seconds > 0 && (least == 0 || seconds < least)) least = seconds;
+  }
+  return least;
+}
 
 Placement parse_placement(std::string_view word) {
   const std::string name = lower_case(word);

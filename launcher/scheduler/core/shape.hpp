@@ -119,4 +119,7 @@ class ShapeBook {
   std::shared_ptr<Shape> last_shape_;
 };
 
+/// The least of the time limits that the job itself gives, or zero.
+int64_t asked_run_seconds(const classad::Ad& job);
+
 }  // namespace muster::scheduler

@@ -1,0 +1,179 @@
+#include "launcher/staging/depot.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "launcher/os/failure.hpp"
+#include "launcher/os/process.hpp"
+#include "launcher/staging/paths.hpp"
+#include "launcher/staging/sighting.hpp"
+#include "launcher/wire/job.pb.h"
+
+namespace muster::staging {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kOwnDescriptors = 128;
+
+auto version_of(const struct stat& status) {
+  return std::tuple(status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+bool leads_into(const std::string& link, const std::string& folder) {
+  std::error_code ignored;
+  return part_after(fs::canonical(folder, ignored).native(), fs::canonical(link, ignored).native()).has_value();
+}
+
+}  // namespace
+
+Depot::Depot(os::EventLoop& loop, std::string scratch, wire::Link& leader, MakeFolder make_folder)
+    : loop_(loop), scratch_(std::move(scratch)), leader_(leader), make_folder_(std::move(make_folder)) {}
+
+void Depot::send(wire::Transfer& transfer) const {
+  wire::ToLeader message;
+  message.mutable_transfer()->Swap(&transfer);
+  leader_.send(message);
+}
+
+void Depot::take(const wire::Transfer& message) {
+  if (message.has_look()) return answer(message.look());
+  if (message.has_credit() && sender_) return sender_->add_credit();
+  if (message.has_collect()) return collect(message.collect());
+  if (message.has_settle() && on_settled_) {
+    sender_.reset();
+    if (!message.settle().keep()) ::unlink((scratch_ + kKeepMark).c_str());
+    return std::exchange(on_settled_, nullptr)();
+  }
+  try {
+    if (message.has_stage() && !closed_) stage(message.stage());
+    if (message.has_parcel() && unpacking_) unpack(message.parcel());
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+}
+
+void Depot::answer(const wire::Look& look) const {
+  wire::Transfer reply;
+  wire::Seen& seen = *reply.mutable_seen();
+  for (const wire::Sighting& sighting : look.sightings()) seen.add_answers(sees(sighting));
+  send(reply);
+}
+
+void Depot::stage(const wire::Stage& order) {
+  os::allow_open_files(order.nodes_size() + kOwnDescriptors);
+  for (const uint32_t node : order.nodes()) staged_.mutable_staged()->add_folders(folders_[node] = make_folder_(node));
+  // Made now, while there is room for it. Giving it its name later needs none.
+  os::write_file(scratch_ + "/.mark", "Muster kept this folder because it could not deliver all of a job's outputs.\n");
+  unpacking_ = true;
+}
+
+void Depot::unpack(const wire::Parcel& parcel) {
+  for (const wire::Piece& piece : parcel.pieces()) {
+    if (piece.kind() == wire::Piece::FILE) {
+      modified_ = piece.modified_s();
+      restored_ = piece.restored();
+    }
+    for (const wire::Piece::Place& place : piece.places())
+      create(piece, joined(folders_.at(place.node()), place.name()));
+    for (const OpenFile& file : open_) {
+      if (const int error = os::write_all(file.fd.get(), piece.data()))
+        throw Failure(fmt::format("cannot write {}: {}", file.path, error_text(error)));
+    }
+    if (piece.ends()) finish_files();
+  }
+  if (parcel.last()) {
+    unpacking_ = false;
+    is_staged_ = true;
+    return send(staged_);
+  }
+  wire::Transfer credit;
+  credit.set_credit(true);
+  send(credit);
+}
+
+void Depot::create(const wire::Piece& piece, const std::string& path) {
+  std::error_code ignored;  // What follows then fails, and says why.
+  fs::create_directories(piece.kind() == wire::Piece::FOLDER ? fs::path(path) : fs::path(path).parent_path(), ignored);
+  const std::string action = "make " + path;
+  if (piece.kind() == wire::Piece::FOLDER) {
+    check(::chmod(path.c_str(), piece.mode() | S_IRWXU), action);
+    return;
+  }
+  ::unlink(path.c_str());  // Of two inputs with one name, the later counts.
+  if (piece.kind() == wire::Piece::LINK) {
+    check(::symlink(piece.data().c_str(), path.c_str()), action);
+    return;
+  }
+  open_.push_back({path, os::open_file(path, O_WRONLY | O_CREAT | O_EXCL)});
+  check(::fchmod(open_.back().fd.get(), piece.mode()), action);
+}
+
+/// Inputs keep their time, so that a change shows even if it comes within one tick of the clock.
+void Depot::finish_files() {
+  const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, timespec{modified_, 0}};
+  for (const OpenFile& file : std::exchange(open_, {})) {
+    struct stat status {};
+    ::futimens(file.fd.get(), times.data());
+    ::fstat(file.fd.get(), &status);
+    if (!restored_) inputs_[file.path] = version_of(status);
+  }
+}
+
+void Depot::fail(const std::string& why) {
+  unpacking_ = false;
+  open_.clear();
+  staged_.mutable_staged()->set_failure(why);
+  send(staged_);
+}
+
+void Depot::close(os::Callback on_settled) {
+  closed_ = true;
+  unpacking_ = false;
+  if (!is_staged_) return on_settled();
+  on_settled_ = std::move(on_settled);
+  wire::Transfer message;
+  message.set_finished(true);
+  send(message);
+}
+
+void Depot::collect(const wire::Collect& order) {
+  ::rename((scratch_ + "/.mark").c_str(), (scratch_ + kKeepMark).c_str());
+  std::vector<Source> sources;
+  std::map<uint32_t, wire::Collect::Node> wishes;
+  wire::Transfer reply;
+  wire::Found& found = *reply.mutable_found();
+  for (const wire::Collect::Node& wish : order.nodes()) {
+    const std::string& folder = folders_.at(wish.node());
+    wishes[wish.node()] = wish;
+    if (wish.changed()) sources.push_back({folder, {{wish.node()}}});
+    for (const wire::Collect::Named& named : wish.named()) {
+      const std::string path = fs::path(folder) / named.path();
+      if (::access(path.c_str(), F_OK) != 0) continue;
+      found.add_paths(named.path());
+      sources.push_back({path, {{wish.node(), named.name()}}});
+    }
+  }
+  send(reply);
+  auto wanted = [this, wishes](const Entry& entry) { return is_output(entry, wishes.at(entry.source.places[0].node)); };
+  sender_.emplace(loop_, Walk(std::move(sources), std::move(wanted)), order.window(),
+                  [this](wire::Transfer& parcel) { send(parcel); });
+}
+
+bool Depot::is_output(const Entry& entry, const wire::Collect::Node& wish) const {
+  if (!wish.changed()) return true;
+  if (S_ISDIR(entry.status.st_mode)) return wish.deep();
+  const std::string& name = entry.source.places[0].name;
+  if (!S_ISREG(entry.status.st_mode) || name == ".job.ad" || name == ".machine.ad") return false;
+  // A link to a file elsewhere is the job's way to read that file, and none of its work.
+  if (fs::is_symlink(entry.source.path) && !leads_into(entry.source.path, folders_.at(wish.node()))) return false;
+  const auto input = inputs_.find(entry.source.path);
+  return input == inputs_.end() || input->second != version_of(entry.status);
+}
+
+}  // namespace muster::staging
