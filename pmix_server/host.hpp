@@ -28,7 +28,7 @@ class Host {
   /// Runs `task` on the host's thread. Tasks run in order.
   virtual void post(std::function<void()> task) = 0;
 
-  virtual void joined(const mpi::Process& process) = 0;
+  virtual void joined(const mpi::Process& process, mpi::Protocol protocol) = 0;
   virtual void finalized(const mpi::Process& process) = 0;
   /// The caller is left waiting, so that no peer fails for having lost it.
   virtual void aborted(const mpi::Process& process, int code) = 0;

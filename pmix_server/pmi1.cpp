@@ -95,7 +95,7 @@ bool Pmi1Server::take_command(int rank, const Client& client, Fields& fields) {
   if (command == "init") {
     const bool spoken = fields["pmi_version"] == "1";
     if (!spoken) host_.hint("the program's MPI library asked for PMI-2; Muster offers PMIx and PMI-1");
-    host_.joined(process);
+    host_.joined(process, mpi::BY_PMI_1);
     send_(rank, fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}\n", spoken ? 0 : -1));
   } else if (command == "get_maxes") {
     send_(rank, fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max={}\n", kMostValueBytes));

@@ -52,7 +52,8 @@ void post_question(mpi::Question question, pmix_op_cbfunc_t done, void* done_dat
 
 void add_life_cycle_upcalls(pmix_server_module_t& module) {
   module.client_connected = [](const pmix_proc_t* caller, void*, pmix_op_cbfunc_t, void*) {
-    return post_report(caller, PMIX_OPERATION_SUCCEEDED, std::mem_fn(&Host::joined));
+    return post_report(caller, PMIX_OPERATION_SUCCEEDED,
+                       [](Host& host, const mpi::Process& process) { host.joined(process, mpi::BY_PMIX); });
   };
   module.client_finalized = [](const pmix_proc_t* caller, void*, pmix_op_cbfunc_t, void*) {
     return post_report(caller, PMIX_OPERATION_SUCCEEDED, std::mem_fn(&Host::finalized));

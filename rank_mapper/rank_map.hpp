@@ -66,6 +66,8 @@ struct MapRequest {
   bool oversubscribe = false;
 
   Dealing dealing = Dealing::kFill;
+  /// The user said how to map, if only to ask for the default.
+  bool map_chosen = false;
   /// For kTurns: the hosts as they were mentioned, repeats included. If empty, each host once.
   std::vector<HostEntry> turns;
   /// A host's ranks go to these parts of it in turn.

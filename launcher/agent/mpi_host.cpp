@@ -50,7 +50,10 @@ void MpiHost::take_question(const wire::Question& question) {
   });
 }
 
-void MpiHost::joined(const mpi::Process& process) { send_event(*leader_, process, wire::RankEvent::JOINED); }
+void MpiHost::joined(const mpi::Process& process, mpi::Protocol protocol) {
+  send_event(*leader_, process, wire::RankEvent::JOINED, protocol);
+}
+
 void MpiHost::finalized(const mpi::Process& process) { send_event(*leader_, process, wire::RankEvent::FINALIZED); }
 
 void MpiHost::aborted(const mpi::Process& process, int code) {

@@ -28,7 +28,7 @@ class MpiHost : public pmix_server::Host {
   void take_question(const wire::Question& question);
 
   void post(std::function<void()> task) override { loop_.post(std::move(task)); }
-  void joined(const mpi::Process& process) override;
+  void joined(const mpi::Process& process, mpi::Protocol protocol) override;
   void finalized(const mpi::Process& process) override;
   void aborted(const mpi::Process& process, int code) override;
   void ask(mpi::Question question, pmix_server::OnAnswer on_answer) override;

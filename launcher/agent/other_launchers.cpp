@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "launcher/variables/names.hpp"
-
 namespace muster::agent {
 namespace {
+
+/// An address kept for documentation, so no name server is asked. Nothing connects to it: the stand-in gets the call.
+constexpr const char* kDecoyHost = "192.0.2.77";
 
 std::string hydra_host_file(const Session& session) { return session.folder + "/hosts.hydra"; }
 std::string decoy_host_file(const Session& session) { return session.folder + "/hosts.decoy"; }
@@ -24,7 +25,7 @@ void write_host_files(const Session& session, const wire::Job& job) {
   }
   os::write_file(host_file(session), open_mpi);
   os::write_file(hydra_host_file(session), hydra);
-  os::write_file(decoy_host_file(session), fmt::format("{}\n", variables::kDecoyHost));
+  os::write_file(decoy_host_file(session), fmt::format("{}\n", kDecoyHost));
 }
 
 os::Environment other_launcher_variables(const Session& session, bool is_first_rank) {

@@ -27,10 +27,15 @@ using submit::Submission;
 
 constexpr int kParallelUniverse = 11;
 
+bool is_gang(const Submission& submission) { return submission.procs[0].integer("JobUniverse") == kParallelUniverse; }
+
 /// A gang is one job, which goes by its first proc.
 std::span<const Ad> jobs_of(const Submission& submission) {
-  const bool gang = submission.procs[0].integer("JobUniverse") == kParallelUniverse;
-  return std::span(submission.procs).first(gang ? 1 : submission.procs.size());
+  return std::span(submission.procs).first(is_gang(submission) ? 1 : submission.procs.size());
+}
+
+std::span<const Ad> first_job_of(const Submission& submission) {
+  return std::span(submission.procs).first(is_gang(submission) ? submission.procs.size() : 1);
 }
 
 void check_program(const command_line::Program& program, const std::string& path) {
@@ -48,14 +53,50 @@ void check_program(const command_line::Program& program, const std::string& path
                 exit_code::kNotFound);
 }
 
+/// A starter's line is launched once over the whole gang, so no proc can have another.
+void require_one_command(std::span<const Ad> gang) {
+  const auto command_of = [](const Ad& proc) {
+    return std::tuple(proc.string("Cmd"), proc.string("Args"), proc.string("Arguments"));
+  };
+  const auto is_starter = [](const Ad& proc) { return proc.string("MusterStarter").has_value(); };
+  if (std::ranges::none_of(gang, is_starter)) return;
+  for (const Ad& proc : gang) {
+    if (command_of(proc) == command_of(gang[0])) continue;
+    throw InputError(
+        fmt::format("proc {} has another executable or other arguments than proc 0, but a parallel file is one job, "
+                    "and its MPI starter "
+                    "runs once; join the programs in one line (arguments = -n 2 a : -n 2 b), or submit a file for each",
+                    &proc - gang.data()));
+  }
+}
+
+void require_enough_cpus(std::span<const Ad> gang, const rank_mapper::MapRequest& mapping) {
+  int64_t cpus = 0;
+  for (const Ad& proc : gang) {
+    const std::optional<int64_t> each = proc.integer("RequestCpus");
+    if (!each) return;  // It depends on the host.
+    cpus += *each * proc.integer("MinHosts").value_or(1);
+  }
+  int64_t ranks = 0;
+  for (const rank_mapper::ProgramShape& program : mapping.programs) ranks += program.ranks.value_or(0);
+  if (ranks <= cpus || mapping.oversubscribe) return;
+  throw InputError(
+      fmt::format("`arguments` asks for {}, and the job reserves {} (machine_count x request_cpus); raise one "
+                  "of those, or add --oversubscribe",
+                  count_of(ranks, "rank"), count_of(cpus, "CPU")));
+}
+
 /// What would be wrong with an MPI starter's command line is better said now than from the queue.
-void check_starter(const Ad& job, std::vector<std::string>& notes) {
+void check_starter(std::span<const Ad> gang, std::vector<std::string>& notes) {
+  require_one_command(gang);
+  const Ad& job = gang[0];
   // $$() stands for something of a host that is not chosen yet.
   if (!job.string("MusterStarter") || job.long_text().find("$$(") != std::string::npos) return;
   const submit::StarterCall call = *submit::starter_call(job);
   const submit::NodeCommand node = submit::node_command(job, 0);
   const command_line::LaunchRequest request =
-      command_line::parse_mpirun(call.arguments, {node.folder, node.environment});
+      command_line::parse_mpirun(call.arguments, {node.folder, node.environment, node.arguments[0]});
+  require_enough_cpus(gang, request.mapping);
   const auto path = request.environment.find("PATH");
   const std::string folders =
       (call.prefix.empty() ? "" : call.prefix + "/bin:") + (path != request.environment.end() ? path->second : "");
@@ -119,7 +160,9 @@ void enqueue(Client& client, int64_t cluster, const Submission& submission) {
   wire::Submit& message = *request.mutable_submit();
   message.set_cluster(cluster);
   message.set_token(os::random_bytes(16));
-  message.set_cluster_ad(submission.cluster->own_text());
+  Ad common = *submission.cluster;
+  common.set_integer("MusterUmask", os::current_umask());
+  message.set_cluster_ad(common.own_text());
   for (const Ad& proc : submission.procs) message.add_proc_ads(proc.own_text());
   const wire::Reply reply = client.ask(request);
   const std::vector<std::string> notes(reply.notes().begin(), reply.notes().end());
@@ -156,7 +199,7 @@ int submit_command(const Invocation& call) {
   Submission submission = submit::read_submit_file(path, {std::filesystem::current_path(), os::current_environment(),
                                                           os::user_name(::geteuid()), operands, new_cluster});
   if (submission.procs.empty()) throw InputError(path + " queues no job; check its `queue` line");
-  check_starter(submission.procs[0], submission.notes);
+  check_starter(first_job_of(submission), submission.notes);
   if (dry_run) {
     for (const std::string& note : submission.notes) tell_user(note);
     print_ads(submission, options.has("json"));

@@ -88,6 +88,7 @@ void read_map_qualifiers(Policy& policy, Draft& draft) {
 
 bool read_map_by(Draft& draft) {
   MapRequest& mapping = draft.request.mapping;
+  mapping.map_chosen = true;
   Policy policy(draft.map_by->value);
   const std::string word = policy.take();
   if (word == "ppr") {

@@ -139,7 +139,12 @@ void CallBroker::reserve(size_t host, const wire::CallMessage& message) {
   }
   const CallId id = next_call_++;
   const bool follows = is_world && made.rank() > 0 && made.rank() < static_cast<int>(monitor_.ranks(0).size());
-  if (follows) matcher_.follow({id, made.rank(), made.signature()});
+  if (follows && matcher_.follow({id, made.rank(), made.signature()})) {
+    callbacks_.notice(
+        fmt::format("node {} called mpirun after node 0's call had launched, because it seemed idle; what it "
+                    "did in between, such as redirecting output to a file, came too late",
+                    made.rank()));
+  }
   if (!follows && is_world) matcher_.lead(id, made.signature());
   call.waiting = !follows;
   by_caller_[{host, call.caller}] = id;
@@ -189,6 +194,7 @@ void CallBroker::try_to_grant(CallId id, Call& call) {
   }
   if (!fit(call)) return;
   call.waiting = false;
+  if (is_world) matcher_.launched(id);
   wire::FromBroker answer;
   answer.mutable_grant()->set_job(job_name_);
   for (const Share& share : call.shares) {

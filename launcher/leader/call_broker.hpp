@@ -18,6 +18,7 @@ class CallBroker {
     std::function<void(const std::string&)> fail;
     /// Count the nodes' idle time from now.
     os::Callback watch_activity;
+    std::function<void(const std::string&)> notice;
   };
 
   CallBroker(os::EventLoop& loop, const Hosts& hosts, const Monitor& monitor, std::string job_name,

@@ -7,18 +7,20 @@ namespace muster::leader {
 void CallMatcher::lead(CallId call, std::string signature) {
   leads_[call].signature = std::move(signature);
   for (size_t node = 1; node < unjoined_.size(); ++node) unjoined_[node].push_back(call);
-  std::erase_if(unmatched_, [this](const Follower& follower) { return join(follower); });
+  std::erase_if(unmatched_, [this](const Follower& follower) { return join(follower) != nullptr; });
 }
 
-void CallMatcher::follow(Follower follower) {
-  if (!join(follower)) unmatched_.push_back(std::move(follower));
+bool CallMatcher::follow(Follower follower) {
+  const Lead* lead = join(follower);
+  if (lead == nullptr) unmatched_.push_back(std::move(follower));
+  return lead != nullptr && lead->launched;
 }
 
-bool CallMatcher::join(const Follower& follower) {
+const CallMatcher::Lead* CallMatcher::join(const Follower& follower) {
   std::deque<CallId>& open = unjoined_.at(follower.rank);
   const auto same =
       std::find_if(open.begin(), open.end(), [&](CallId call) { return leads_[call].signature == follower.signature; });
-  if (same == open.end()) return false;
+  if (same == open.end()) return nullptr;
   Lead& lead = leads_[*same];
   open.erase(same);
   if (lead.exit_code) {
@@ -26,7 +28,7 @@ bool CallMatcher::join(const Follower& follower) {
   } else {
     lead.followers.push_back(follower.call);
   }
-  return true;
+  return &lead;
 }
 
 void CallMatcher::finish(CallId leading_call, int exit_code) {

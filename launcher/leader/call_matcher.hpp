@@ -36,7 +36,9 @@ class CallMatcher {
   explicit CallMatcher(size_t node_count) : unjoined_(node_count) {}
 
   void lead(CallId call, std::string signature);
-  void follow(Follower follower);
+  /// True if its leading call has launched already.
+  bool follow(Follower follower);
+  void launched(CallId leading_call) { leads_.at(leading_call).launched = true; }
   void finish(CallId leading_call, int exit_code);
 
   /// Followers whose leading call is over, each once.
@@ -54,10 +56,12 @@ class CallMatcher {
   struct Lead {
     std::string signature;
     std::vector<CallId> followers;
+    bool launched = false;
     std::optional<int> exit_code;
   };
 
-  bool join(const Follower& follower);
+  /// Null if node 0 has not made that call.
+  const Lead* join(const Follower& follower);
 
   std::map<CallId, Lead> leads_;
   /// For each node, the leading calls that it has not made.

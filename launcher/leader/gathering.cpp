@@ -110,6 +110,10 @@ void Gathering::merge_aliases() {
 }
 
 void Gathering::choose_networks() {
+  for (const Host& host : hosts_) {
+    const std::string fault = check_interface(interface_, host.hello);
+    if (!fault.empty()) return callbacks_.on_failure(host.facts.name + " " + fault);
+  }
   const bool needed = hosts_[0].hello.probe_port() != 0;
   if (needed && interface_.empty() && share_one_network(hosts_)) interface_ = "lo";
   // `muster doctor` asks for the probe even where there is nothing to choose, to find firewalls.

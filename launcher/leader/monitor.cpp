@@ -36,6 +36,7 @@ void Monitor::take(const wire::RankEvent& event) {
   if (before.ended) return;
   switch (event.kind()) {
     case wire::RankEvent::JOINED:
+      if (!before.joined) compare_libraries(event);
       world.joined += before.joined ? 0 : 1;
       rank.joined = true;
       rank.finalized = false;
@@ -61,6 +62,19 @@ void Monitor::take(const wire::RankEvent& event) {
     blame({*world.left_before_joining, Kind::kExit, exit_code::kFailed, 0,
            "exited before MPI_Init, where the other ranks wait for it"});
   }
+}
+
+/// Ranks that speak different protocols would each wait for ever for the others.
+void Monitor::compare_libraries(const wire::RankEvent& join) {
+  std::optional<wire::RankEvent>& first = worlds_[join.process().world()].first_join;
+  if (!first) first = join;
+  if (first->code() == join.code()) return;
+  const auto family = [](const wire::RankEvent& event) {
+    return event.code() == mpi::BY_PMIX ? "PMIx, as Open MPI does" : "PMI-1, as MPICH does";
+  };
+  blame({join.process(), Kind::kNotStarted, exit_code::kCouldNotRun, 0,
+         fmt::format("speaks {}, and {} speaks {}; build all of a world's programs with one MPI library", family(join),
+                     name_of(first->process()), family(*first))});
 }
 
 void Monitor::take_exit(const mpi::Process& process, const RankState& before, int status) {

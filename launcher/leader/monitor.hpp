@@ -66,8 +66,10 @@ class Monitor {
     size_t joined = 0;
     size_t in_mpi = 0;
     std::optional<mpi::Process> left_before_joining;
+    std::optional<wire::RankEvent> first_join;
   };
 
+  void compare_libraries(const wire::RankEvent& join);
   void take_exit(const mpi::Process& process, const RankState& before, int status);
   void blame(RankFailure failure);
 

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "rank_mapper/text.hpp"
+
 namespace muster::leader {
 namespace {
 
@@ -25,6 +27,13 @@ bool has_several_networks(const wire::Hello& host) {
   std::set<std::string> names;
   for (const Interface& interface : usable_interfaces(host)) names.insert(interface.name());
   return names.size() > 1;
+}
+
+std::string check_interface(const std::string& chosen, const wire::Hello& host) {
+  std::set<std::string> names = {"lo"};
+  for (const Interface& interface : host.interfaces()) names.insert(interface.name());
+  if (chosen.empty() || chosen.find_first_of(",/") != std::string::npos || names.contains(chosen)) return {};
+  return "has no working interface called " + chosen + "; it has " + abridged_list({names.begin(), names.end()});
 }
 
 wire::Probe make_probe(const wire::Hello& from, const wire::Hello& to) {

@@ -12,6 +12,9 @@ namespace muster::leader {
 
 bool has_several_networks(const wire::Hello& host);
 
+/// What is wrong with the interface that the user chose, if anything. Lists and subnets are left to MPI.
+std::string check_interface(const std::string& chosen, const wire::Hello& host);
+
 /// What `from` should try of `to`: not its own addresses, which lead back to itself.
 wire::Probe make_probe(const wire::Hello& from, const wire::Hello& to);
 

@@ -53,7 +53,7 @@ void RunningJob::launch() {
   }
   start_world(std::move(first), std::nullopt);
   calls_.emplace(loop_, hosts_, monitor_, job_.name(),
-                 CallBroker::Callbacks{callbacks_.on_fault, [this] { watch_activity(); }});
+                 CallBroker::Callbacks{callbacks_.on_fault, [this] { watch_activity(); }, callbacks_.on_notice});
   calls_->open(loop_, leader_socket_, std::move(host_of_node));
   streams_.start_input();
 }

@@ -17,6 +17,9 @@ using Environment = std::map<std::string, std::string>;
 
 Environment current_environment();
 
+/// The process must have one thread.
+mode_t current_umask();
+
 /// Empty if unset.
 std::string environment_value(const char* name);
 

@@ -11,6 +11,7 @@
 #include "launcher/command_line/map_picture.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/os/process.hpp"
 #include "launcher/os/status_line.hpp"
 #include "launcher/run/job_usage.hpp"
 #include "launcher/run/shipments.hpp"
@@ -25,12 +26,6 @@ bool has_input() {
          !(S_ISCHR(input.st_mode) && input.st_rdev == makedev(1, 3));  // /dev/null
 }
 
-mode_t own_umask() {
-  const mode_t mask = ::umask(0);
-  ::umask(mask);
-  return mask;
-}
-
 }  // namespace
 
 void show_map(const command_line::LaunchRequest& request, std::span<const rank_mapper::MapHost> hosts) {
@@ -43,7 +38,7 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
   const DefaultStreams own{
       {.takes_own_input = has_input()}, {.descriptor = STDOUT_FILENO}, {.descriptor = STDERR_FILENO}};
   const auto reserved = std::make_shared<bool>();
-  const auto make_plan = [&request, own, reserved, adjust = std::move(adjust), mask = own_umask()](
+  const auto make_plan = [&request, own, reserved, adjust = std::move(adjust), mask = os::current_umask()](
                              std::span<const rank_mapper::MapHost> hosts) -> std::optional<leader::Plan> {
     if (request.dry_run) {
       show_map(request, hosts);

@@ -43,12 +43,13 @@ int exec_command(os::EventLoop& loop, std::span<const std::string> arguments) {
     fmt::print(kExecHelp);
     return 0;
   }
-  if (arguments.size() < 3) throw InputError("usage: muster exec JOB NODE COMMAND [ARG...]");
+  const size_t command = arguments.size() > 2 && arguments[2] == "--" ? 3 : 2;
+  if (arguments.size() <= command) throw InputError("usage: muster exec JOB NODE COMMAND [ARG...]");
   starters::Broker job(loop, connect_to_leader(arguments[0]), "job " + arguments[0]);
   command_line::Caller caller;
   if (const std::string terminal = os::environment_value("TERM"); !terminal.empty())
     caller.environment["TERM"] = terminal;
-  return exec_in_job(job, arguments[1], wire::Call::IN_SLOT, caller, {arguments.begin() + 2, arguments.end()});
+  return exec_in_job(job, arguments[1], wire::Call::IN_SLOT, caller, {arguments.begin() + command, arguments.end()});
 }
 
 }  // namespace muster::run

@@ -10,7 +10,6 @@
 #include "launcher/os/socket.hpp"
 #include "launcher/run/attached.hpp"
 #include "launcher/staging/paths.hpp"
-#include "launcher/variables/names.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -26,6 +25,9 @@ std::string socket_path() { return os::environment_value("MUSTER_SOCKET"); }
 std::string own_scratch() { return os::environment_value("_CONDOR_SCRATCH_DIR"); }
 std::string own_work_folder() { return os::environment_value(staging::kWorkFolderVariable); }
 int own_rank() { return static_cast<int>(parse_integer(os::environment_value("MUSTER_RANK")).value_or(0)); }
+
+/// A shell starts a command that ends in & with SIGQUIT ignored.
+bool is_in_background() { return os::is_ignored(SIGQUIT); }
 
 /// The call as every node would spell it.
 wire::Call describe_call(std::span<const std::string> arguments) {
@@ -59,8 +61,8 @@ std::vector<MapHost> usable_hosts(starters::Broker& job, const wire::Offer& all,
   return names.empty() ? hosts : rank_mapper::narrow_hosts(hosts, request.hosts);
 }
 
-/// A call takes all the CPUs of the hosts that its ranks are on, so that they can be shared among threads. One that a
-/// shell started with &, which shows in an ignored SIGQUIT, has others beside it, and takes only what its ranks need.
+/// A call takes all the CPUs of the hosts that its ranks are on, so that they can be shared among threads. One in the
+/// background has others beside it, and takes only what its ranks need.
 void ask_for_cpus(LaunchRequest& request, std::span<const MapHost> hosts, wire::Reserve& reserve) {
   std::vector<int> cpus(hosts.size());
   std::transform(hosts.begin(), hosts.end(), cpus.begin(), [](const MapHost& host) { return *host.slots; });
@@ -68,9 +70,8 @@ void ask_for_cpus(LaunchRequest& request, std::span<const MapHost> hosts, wire::
     const rank_mapper::RankMap map = rank_mapper::map_ranks(request.mapping, hosts);
     std::vector<int> needed(hosts.size());
     for (const rank_mapper::RankPlace& rank : map.ranks) needed[rank.host] += request.mapping.cpus_per_rank.value_or(1);
-    const bool in_background = os::is_ignored(SIGQUIT);
     for (size_t host = 0; host < hosts.size(); ++host) {
-      if (in_background || needed[host] == 0) cpus[host] = std::min(cpus[host], needed[host]);
+      if (is_in_background() || needed[host] == 0) cpus[host] = std::min(cpus[host], needed[host]);
     }
     for (size_t program = 0; program < map.program_sizes.size(); ++program) {
       request.mapping.programs[program].ranks = map.program_sizes[program];
@@ -102,6 +103,7 @@ int lead(starters::Broker& job, LaunchRequest request, wire::Reserve reserve) {
   for (const std::string& note : request.notes) tell_user(note);
   const wire::Offer all = job.list_hosts({});
   const std::vector<MapHost> usable = usable_hosts(job, all, request);
+  if (!is_in_background()) spread_over_reservation(request, usable.size());
   if (request.dry_run) {
     show_map(request, usable);
     return 0;
@@ -184,7 +186,7 @@ int stand_in_for_ssh(os::EventLoop& loop, std::span<const std::string> arguments
   while (!arguments.empty() && arguments[0].starts_with('-')) arguments = arguments.subspan(1);
   if (arguments.size() < 2 || !is_inside_job()) throw InputError("usage, inside a job: muster-rsh HOST COMMAND...");
   starters::Broker job(loop, connect_to_job(), kJobsAgent);
-  if (arguments[0] != variables::kDecoyHost) {
+  if (own_rank() == 0) {
     return exec_in_job(job, arguments[0], wire::Call::ON_HOST, caller,
                        {"/bin/sh", "-c", join(arguments.subspan(1), " ")});
   }

@@ -81,6 +81,15 @@ leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<
   return plan;
 }
 
+void spread_over_reservation(command_line::LaunchRequest& request, size_t host_count) {
+  rank_mapper::MapRequest& mapping = request.mapping;
+  const bool placed = mapping.map_chosen || mapping.dealing != rank_mapper::Dealing::kFill || mapping.host_count ||
+                      mapping.ranks_per_host || mapping.ranks_per_part || mapping.cpus_per_rank ||
+                      !mapping.rank_file.empty() || !request.hosts.empty();
+  if (placed || mapping.programs.size() > 1 || host_count < 2) return;
+  if (mapping.programs[0].ranks >= static_cast<int>(host_count)) mapping.host_count = static_cast<int>(host_count);
+}
+
 void hide_unreserved_gpus(leader::Plan& plan) {
   plan.complete_rank = [complete = std::move(plan.complete_rank)](wire::Launch::Rank& rank, int local_rank) {
     if (!rank.has_gpus()) rank.set_gpus("");

@@ -22,6 +22,10 @@ struct DefaultStreams {
 leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<const rank_mapper::MapHost> hosts,
                           const DefaultStreams& defaults);
 
+/// A job that reserved several hosts means to use them. So where its mpirun line gives only a count, and one for each
+/// host at least, the ranks are spread evenly instead of filling the first hosts.
+void spread_over_reservation(command_line::LaunchRequest& request, size_t host_count);
+
 /// Makes a plan's ranks see no GPUs but those that a scheduler reserved for them.
 void hide_unreserved_gpus(leader::Plan& plan);
 

@@ -16,6 +16,8 @@
 namespace muster::run {
 namespace {
 
+constexpr mode_t kPrivateUmask = 077;
+
 /// on_exit_hold and on_exit_remove, which max_retries is written in terms of.
 void apply_exit_policy(classad::Ad job, wire::Result& result) {
   if (result.outcome() != wire::Result::ENDED) return;
@@ -41,6 +43,7 @@ void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
   const auto cluster = std::make_shared<const classad::Ad>(classad::Ad::parse(order.cluster_ad()));
   std::vector<classad::Ad> procs;
   for (const std::string& text : order.proc_ads()) procs.push_back(classad::Ad::parse(text, cluster));
+  ::umask(cluster->integer("MusterUmask").value_or(kPrivateUmask));
   JobLog log(procs.at(0), lease.grant);
   log.started();
   wire::Result result;
@@ -72,7 +75,7 @@ void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
 
 int serve_scheduler(os::Fd socket) {
   ::prctl(PR_SET_NAME, "muster-leader");
-  ::umask(022);
+  ::umask(kPrivateUmask);
   os::EventLoop loop;
   starters::Broker scheduler(loop, std::move(socket), "the scheduler");
   wire::ToBroker greeting;

@@ -18,8 +18,6 @@ namespace {
 
 using rank_mapper::MapHost;
 
-constexpr uint32_t kUmask = 022;
-
 leader::Shutdown shutdown_policy(const classad::Ad& job) {
   const std::string policy = job.string("ParallelShutdownPolicy").value_or("");
   if (equal_ignoring_case(policy, "WAIT_FOR_ALL")) return leader::Shutdown::kWaitForAll;
@@ -72,18 +70,19 @@ void SubmittedJob::read_starter(const submit::StarterCall& call) {
   if (!call.prefix.empty()) arguments.insert(arguments.begin(), {"--prefix", call.prefix});
   request_ = command_line::parse_mpirun(arguments, {first.folder, first.environment, first.arguments[0]});
   rank_mapper::MapRequest& mapping = request_->mapping;
-  if (!call.ranks_per_slot || mapping.ranks_per_host) return;
+  if (!call.ranks_per_slot) return spread_over_reservation(*request_, grant_.hosts_size());
+  if (mapping.ranks_per_host) return;
   if (!mapping.cpus_per_rank) mapping.cpus_per_rank = std::max(grant_.slots(0).cpus() / *call.ranks_per_slot, 1);
   ranks_per_slot_ = call.ranks_per_slot;
 }
 
 leader::Settings SubmittedJob::settings() {
   leader::Settings settings;
-  settings.make_plan = [this](std::span<const MapHost> hosts) {
+  settings.make_plan = [this, mask = os::current_umask()](std::span<const MapHost> hosts) {
     leader::Plan plan = request_ ? plan_starter(hosts) : plan_nodes(hosts);
     plan.shipment = std::move(shipment_);
     plan.job.set_name(grant_.job());
-    plan.job.set_umask(kUmask);
+    plan.job.set_umask(mask);
     hide_unreserved_gpus(plan);
     apply_grant(grant_, procs_, plan);
     return plan;

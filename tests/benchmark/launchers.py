@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass, field
 from typing import Callable
 
+from harness import wait_until
 from harness.programs import mpi_tool
 
 # The fastest settings found for the peers. Muster runs with its defaults.
@@ -54,6 +55,7 @@ class Launcher:
     user: str = "alice"
     env: dict = field(default_factory=dict)
     output_file: str = ""  # Where the ranks' output goes, if not to standard output.
+    hello_only: bool = False  # Programs as short as /bin/true can wedge PRRTE's daemons.
 
 
 def ending_in_program(*words):
@@ -69,6 +71,21 @@ def peers(hosts, shape, mpi, as_installed):
     yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), True, "bob", TUNED_MPI)
     if as_installed:
         yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words))
+
+
+def warm_prrte(hosts, shape, mpi):
+    """PRRTE's daemons, started before the clock. They end with the hosts."""
+    if not shape.nodes or not mpi.startswith("ompi"):
+        return
+    uri = hosts.work / f"dvm-{mpi}"
+    daemons = hosts.head.start([mpi_tool("prte", "ompi5"), "--host", shape.slots, "--report-uri", uri], user="bob")
+    wait_until(lambda: "DVM ready" in daemons.stdout + daemons.stderr)
+    # prun's -x loses variables, its library path would give Open MPI 4 programs version 5, and they need telling
+    # that it is a launcher.
+    settings = [f"{name}={value}" for name, value in {**TUNED_MPI, "OMPI_MCA_schizo": "^orte"}.items()]
+    words = [mpi_tool("prun", "ompi5"), "--dvm-uri", f"file:{uri}", "-n", shape.ranks, "--bind-to", "none",
+             "env", "-u", "LD_LIBRARY_PATH", *settings]
+    yield Launcher("PRRTE, warm and tuned", mpi, ending_in_program(*words), user="bob", hello_only=True)
 
 
 def muster(hosts, shape, mpi):

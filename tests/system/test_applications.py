@@ -74,7 +74,8 @@ def test_hpc_challenge(hosts):
     settings = "HPL.out 8 1 200 1 40 0 1 2 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 200 0 40"
     hosts.write("hpccinf.txt", "\n".join(["-", "-", *settings.split(), ""]))
     verdicts = "^(Success|CommWorldProcs|HPL_RnormI|PTRANS_residual|MPIRandomAccess_Errors)="
-    theirs, ours = under_both(hosts, f"rm -f hpccoutf.txt; MPIRUN {need_program('hpcc')}; grep -E '{verdicts}' hpccoutf.txt")
+    theirs, ours = under_both(hosts, f"rm -f hpccoutf.txt; MPIRUN {need_program('hpcc')}; "
+                                     f"grep -E '{verdicts}' hpccoutf.txt")
     assert {"Success=1", "CommWorldProcs=4"} <= set(ours.split()) and ours == theirs
 
 

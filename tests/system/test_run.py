@@ -253,3 +253,16 @@ def test_dry_run_launches_nothing(hosts):
     hosts.write("bare-names", "node1\nnode2\n")
     assert "node2" in hosts.head.run(["muster", "run", "--dry-run", "--hostfile", "bare-names", "touch", "ran"]).stdout
     assert not (hosts.work / "ran").exists()
+
+
+def test_a_world_of_two_mpi_libraries_fails_at_once(hosts, mpi_program):
+    programs = ["-n", "1", mpi_program("mpihello", "ompi4"), ":", "-n", "1", mpi_program("mpihello", "mpich5")]
+    result = hosts.head.run(["muster", "run", "-H", "node1,node2", *programs], check=False)
+    assert result.returncode == 125
+    assert "build all of a world's programs with one MPI library" in result.stderr
+
+
+def test_an_interface_that_a_host_lacks(hosts):
+    result = hosts.head.run(["muster", "run", "--iface", "eth9", "-H", "node1", "true"], check=False)
+    assert result.returncode == 125
+    assert result.stderr == "muster: node1 has no working interface called eth9; it has eth0, lo\n"

@@ -111,7 +111,7 @@ def test_host_options_narrow_the_reservation(pool):
 def test_thread_counts_are_worked_out_for_the_call(pool):
     result = submit(pool, """[ $MUSTER_NODE = 0 ] || exit 0
         printenv OMP_NUM_THREADS
-        mpirun -n 2 printenv OMP_NUM_THREADS
+        mpirun -n 2 --map-by slot printenv OMP_NUM_THREADS
         OMP_NUM_THREADS=3 mpirun -n 1 printenv OMP_NUM_THREADS""")
     assert result.lines == ["2", "1", "1", "3"]
 
@@ -169,3 +169,41 @@ def test_a_script_that_needs_htcondors_ssh_helpers_is_told_what_to_use(pool):
     result = submit(pool, script, check=False)
     assert result.returncode == 2
     assert "line 3 of" in result.stderr and "HTCondor's sshd.sh" in result.stderr and "plain `mpirun" in result.stderr
+
+
+def test_a_real_mpirun_on_every_node_is_stopped_with_the_jobs_own_host_file_too(pool):
+    result = submit(pool, f'{real_launcher("ompi4")} -hostfile "$MUSTER_HOSTFILE" sleep 30', check=False)
+    assert "node 1 started a real mpirun" in result.stderr
+
+
+def test_a_node_that_calls_after_the_launch_is_named(pool):
+    pool.head.run("mkfifo launched")
+    result = submit(pool, "[ $MUSTER_NODE = 0 ] || read <launched\nmpirun -n 1 sh -c 'echo >launched'")
+    assert "node 1 called mpirun after node 0's call had launched" in result.stderr
+
+
+def submit_starter(hosts, text, **options):
+    hosts.write("starter.sub", "universe = parallel\nexecutable = mpirun\nmachine_count = 2\nrequest_cpus = 2\n"
+                               f"output = starter.out\n{text}\n")
+    return hosts.head.run("umask 077; muster submit --wait starter.sub >/dev/null && sort starter.out", **options)
+
+
+def test_fewer_ranks_than_cpus_use_every_reserved_host(pool):
+    pool.write("show", "#!/bin/sh\necho $(hostname) $OMP_NUM_THREADS\n", mode=0o755)
+    assert sorted(submit(pool, "mpirun -np $_CONDOR_NPROCS ./show").lines) == ["node1 2", "node2 2"]
+    assert submit_starter(pool, "arguments = -np 2 show\nqueue").lines == ["node1 2", "node2 2"]
+    assert submit_starter(pool, "arguments = -np 2 --map-by slot show\nqueue").lines == ["node1 1", "node1 1"]
+
+
+def test_a_job_has_its_submitters_umask(pool):
+    assert submit_starter(pool, 'arguments = "-n 1 sh -c umask"\nqueue').lines == ["0077"]
+    assert (pool.work / "starter.out").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("text, message", [
+    ("arguments = echo $(Item)\nqueue in (x, y)", "proc 1 has another executable or other arguments"),
+    ("arguments = -np 5 echo\nqueue", "asks for 5 ranks, and the job reserves 4 CPUs"),
+])
+def test_a_starter_that_cannot_work_is_refused_at_submit(pool, text, message):
+    result = submit_starter(pool, text, check=False)
+    assert result.returncode == 2 and message in result.stderr

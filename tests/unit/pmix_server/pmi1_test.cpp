@@ -18,7 +18,7 @@ mpi::World world_on(std::initializer_list<uint32_t> hosts) {
 class Pmi1 : public testing::Test, public Host {
  protected:
   void post(std::function<void()> task) override { task(); }
-  void joined(const mpi::Process& process) override { record("joined", process.rank()); }
+  void joined(const mpi::Process& process, mpi::Protocol /*protocol*/) override { record("joined", process.rank()); }
   void finalized(const mpi::Process& process) override { record("finalized", process.rank()); }
   void aborted(const mpi::Process&, int code) override { record("aborted", code); }
   void hint(const std::string& text) override { events_ += text + ";"; }
