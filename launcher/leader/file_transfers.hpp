@@ -28,8 +28,6 @@ class FileTransfers {
   /// The job is ending, so no more inputs are sent. In a hurry, outputs stay where they are.
   void end(bool in_a_hurry);
 
-  bool is_fetching() const { return inbound_ && inbound_->has_begun(); }
-
   /// A job whose outputs are undelivered is held.
   void amend(wire::Result& result) const;
 

@@ -115,7 +115,6 @@ void Leader::launch(Plan plan) {
   }
   if (!settings_.time_limit) return;
   time_limit_.start(*settings_.time_limit, [this] {
-    if (files_ && files_->is_fetching()) return;  // The program itself ended in time.
     abandon(
         wire::Result::ENDED, exit_code::kTimeLimit,
         fmt::format("the job reached its time limit of {:g} s{}",

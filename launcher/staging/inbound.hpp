@@ -32,8 +32,6 @@ class Inbound {
   /// Waits for no more outputs. The hosts keep those that have not come.
   void give_up();
 
-  bool has_begun() const { return delivery_.has_value(); }
-
   /// Why outputs are undelivered, and where they are.
   const std::string& failure() const { return failure_; }
   uint64_t bytes() const { return progress_.bytes(); }

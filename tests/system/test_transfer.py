@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import signal
 
 import pytest
 
@@ -215,6 +216,41 @@ def test_what_a_stopped_attempt_leaves_to_the_next(site, when, steps):
     assert site.read("state").split() == steps and site.files() == {"state"}
 
 
+def test_inputs_that_do_not_fit_hold_the_job(cluster):
+    hosts = cluster(1, private=[AWAY])
+    hosts["node1"].run("mount -o remount,size=1m /tmp", user="root")
+    site = Site(hosts).enter()
+    site.muster("pool", "up", "-H", "node1")
+    site.write("data", bytes(8 << 20))
+    assert "No space left" in site.run("true", "transfer_input_files = data", code=125).stderr
+    assert site.muster("queue", "-af", "HoldReasonCode").lines == ["13"] and not site.scratch()
+
+
+def test_a_job_can_be_removed_while_its_inputs_travel(site):
+    os.truncate(site.write("endless", ""), 4 << 30)
+    site.describe("true", "transfer_input_files = endless")
+    job = site.muster("submit", "--terse", "job.sub").stdout.strip()
+    wait_until(site.scratch, "the transfer")
+    site.muster("rm", job)
+    assert "removed" in site.muster("wait", job, check=False).stderr
+
+
+def test_thousands_of_small_files_go_there_and_back(site):
+    for number in range(2000):
+        site.write(f"in/{number % 7}/{number}", str(number) * (number % 50))
+    site.run("mv in back", "transfer_input_files = in", "transfer_output_files = back")
+    site.head.run("diff -r in back", cwd=site.name)
+
+
+def test_outputs_come_back_after_a_time_limit_and_after_ctrl_c(site):
+    site.run("touch so_far; exec sleep 60", "allowed_execute_duration = 2", code=124)
+    site.write("tool", "#!/bin/sh\ntouch partial; echo ready; exec sleep 60\n")
+    run = site.head.start(["muster", "run", "--stage", "-H", "node1:1", "./tool"], cwd=site.name)
+    wait_until(lambda: "ready" in run.stdout, "the program")
+    run.send_signal(signal.SIGINT)
+    assert run.wait().returncode == 130 and site.files() == {"so_far", "tool", "partial"}
+
+
 def hosts_of(output):
     return sorted(re.findall(r"size (\d+) host (\w+)", output))
 
@@ -234,8 +270,8 @@ def test_each_host_decides_for_itself(cluster, mpi_program):
     site.write("probe", mpi_program("mpi_probe").read_bytes(), mode=0o755)
     for first in ("head", "node1"):
         site.write("job.sh", '#!/bin/sh\npwd > where; mpirun "$PWD/probe" layout\n')
-        site.write("job.sub", "\n".join([*gang(1), "executable = job.sh", "transfer_input_files = probe", "output = out",
-                                         f'requirements = Machine == "{first}"', "queue",
+        site.write("job.sub", "\n".join([*gang(1), "executable = job.sh", "transfer_input_files = probe",
+                                         "output = out", f'requirements = Machine == "{first}"', "queue",
                                          f'requirements = Machine != "{first}"', "queue"]))
         site.muster("submit", "--wait", "job.sub")
         assert hosts_of(site.read("out")) == [("2", "head"), ("2", "node1")]
@@ -287,3 +323,9 @@ def test_run_stages_the_program_and_named_files(site, mpi_program):
     site.write("probe", mpi_program("mpi_probe").read_bytes(), mode=0o755)
     result = site.head.run(["muster", "run", "--stage", "-H", "head,node1", probe, "layout"])
     assert hosts_of(result.stdout) == [("2", "head"), ("2", "node1")]
+
+
+def test_spawned_ranks_start_from_their_own_hosts_copy(site, mpi_program):
+    site.write("probe", mpi_program("mpi_probe").read_bytes(), mode=0o755)
+    result = site.muster("run", "--stage", "-H", "node1:2,node2:2", "-n", "1", "./probe", "spawn", "3")
+    assert sorted(re.findall(r"on (\w+) sees 4", result.stdout)) == ["node1", "node1", "node2", "node2"]

@@ -22,6 +22,14 @@ struct Side {
   std::string_view name;
 };
 
+std::string misspelling_hint(const std::string& name, const Ad& ad) {
+  if (ad.find(name) != nullptr) return "";
+  std::vector<std::string_view> known;
+  ad.for_each([&](std::string_view attribute, const Expression&) { known.push_back(attribute); });
+  const std::optional<std::string> meant = closest_word(name, known);
+  return meant ? fmt::format("; did you mean {}?", *meant) : "";
+}
+
 /// The first clause of `rule` that does not hold, with the values that it read.
 Mismatch failed_clause(std::string_view what, const Expression& rule, Side my, Side target, Time now) {
   const std::vector<Expression> clauses = classad::clauses(rule);
@@ -34,7 +42,8 @@ Mismatch failed_clause(std::string_view what, const Expression& rule, Side my, S
                       (reference.scope != classad::Scope::kTarget && my.ad.find(reference.name) != nullptr);
     const Side owner = mine ? my : target;
     const classad::Value value = owner.ad.value(reference.name, mine ? &target.ad : &my.ad, now / kSecond);
-    values.push_back(fmt::format("the {}'s {} is {}", owner.name, reference.name, value.text()));
+    values.push_back(fmt::format("the {}'s {} is {}{}", owner.name, reference.name, value.text(),
+                                 misspelling_hint(reference.name, owner.ad)));
   }
   return {fmt::format("{} `{}` is not met", what, clause.text()), join(values, ", ")};
 }
