@@ -14,11 +14,13 @@ os::Environment gpu_variables(const std::string& ids) {
   // AMD's HIP and OpenCL choose among the devices that ROCr has left, which are numbered afresh.
   std::vector<std::string> places(words(ids, ",").size());
   for (size_t place = 0; place < places.size(); ++place) places[place] = std::to_string(place);
+  // Level Zero reads every id as a number, so any other kind is of another maker's GPU.
+  const bool are_numbers = !ids.empty() && ids.find_first_not_of("0123456789.,") == std::string::npos;
   return {{"CUDA_VISIBLE_DEVICES", ids},
           {"ROCR_VISIBLE_DEVICES", ids},
           {"HIP_VISIBLE_DEVICES", join(places, ",")},
           {"GPU_DEVICE_ORDINAL", join(places, ",")},
-          {"ZE_AFFINITY_MASK", ids.empty() ? kNoIntelGpu : ids}};
+          {"ZE_AFFINITY_MASK", are_numbers ? ids : kNoIntelGpu}};
 }
 
 std::optional<std::vector<std::string>> visible_gpus(const os::Environment& environment) {

@@ -154,17 +154,17 @@ def test_an_admin_adds_thread_variables(local):
 
 
 def test_gpus_are_disjoint_split_on_request_and_otherwise_hidden(local):
-    pool = pool_of(local, "cpus = 8", 'gpus = ["GPU-a", "GPU-b", "GPU-c"]')
+    pool = pool_of(local, "cpus = 8", 'gpus = ["GPU-a", "5", "GPU-c"]')
     show = "echo $CUDA_VISIBLE_DEVICES/$ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES/$ZE_AFFINITY_MASK"
     assert sorted(pool("run", "-n", "2", "--gpus-per-rank", "1", "sh", "-c", show).lines) == [
-        "GPU-a/GPU-a/0/GPU-a", "GPU-b/GPU-b/0/GPU-b"]
+        "5/5/0/5", "GPU-a/GPU-a/0/9999"]
     hidden = "printenv CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ZE_AFFINITY_MASK"
     assert output_of(pool, hidden, "environment = ROCR_VISIBLE_DEVICES=0") == ["", "", "", "9999"]
     assert pool("run", "-n", "1", *hidden.split(), env={"CUDA_VISIBLE_DEVICES": "0"}).lines == ["", "", "", "9999"]
 
     script = f"echo $CUDA_VISIBLE_DEVICES >> gpus; {GATED}"
     jobs = [pool.submit(script, f"request_gpus = {count}") for count in (2, 1, 1)]
-    assert sorted(",".join(pool.await_lines("gpus", 2)).split(",")) == ["GPU-a", "GPU-b", "GPU-c"]
+    assert sorted(",".join(pool.await_lines("gpus", 2)).split(",")) == ["5", "GPU-a", "GPU-c"]
     assert pool.ads("queue", jobs[2])[0]["JobStatus"] == 1
     pool.open_gate()
     pool("wait", jobs[2])
