@@ -102,6 +102,8 @@ void Monitor::take_failure_to_start(const wire::Started& started) {
 }
 
 void Monitor::blame(RankFailure failure) {
+  // MPICH can crash on losing a peer, so a crash does not displace an exit that the program chose.
+  if (failure_ && failure_->kind == Kind::kExit && failure_->signal == 0 && failure.kind == Kind::kCrash) return;
   if (!failure_ || failure.kind > failure_->kind) failure_ = std::move(failure);
 }
 

@@ -22,7 +22,7 @@ struct RankState {
 };
 
 struct RankFailure {
-  /// A rank that loses a peer aborts or exits in turn, and may be heard from first. It does not crash, so of failures
+  /// A rank that loses a peer aborts or exits in turn, and may be heard from first. It rarely crashes, so of failures
   /// that happened before any rank was told to end, the later kind here is the more likely cause.
   enum class Kind { kAbort, kExit, kCrash, kNotStarted };
 

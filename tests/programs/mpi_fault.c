@@ -62,7 +62,10 @@ int main(int argc, char** argv) {
 
   if (strcmp(fault, "none") != 0) say_last_words(host);
   if (strcmp(fault, "crash") == 0) raise(SIGSEGV), raise(SIGSEGV); /* Libraries catch the first, to print a trace. */
-  if (strcmp(fault, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, 7);
+  if (strcmp(fault, "abort") == 0) {
+    MPI_Abort(MPI_COMM_WORLD, 7);
+    pause(); /* In MPICH 5 it returns. */
+  }
   if (strcmp(fault, "exit") == 0) return 3;
   if (strcmp(fault, "no-finalize") == 0) return 0;
   true_for_all(1);

@@ -70,6 +70,7 @@ TEST(Monitor, BlamesTheCauseAndNotThoseWhoNoticedIt) {
   EXPECT_EQ(verdict({{0, kAborted, 1}, {2, kExited, status(3)}}), "3: rank 2 on b exited with code 3");
   EXPECT_EQ(verdict({{0, kExited, SIGABRT}, {2, kExited, SIGKILL}}), "137: rank 2 on b was killed by SIGKILL (Killed)");
   EXPECT_EQ(verdict({{0, kExited, status(4)}, {1, kExited, status(5)}}), "4: rank 0 on a exited with code 4");
+  EXPECT_EQ(verdict({{0, kExited, status(4)}, {2, kExited, SIGSEGV}}), "4: rank 0 on a exited with code 4");
   EXPECT_EQ(verdict({{0, kAborted, 7}, {0, kExited, SIGABRT}}), "7: rank 0 on a called MPI_Abort with code 7");
   EXPECT_EQ(verdict({{0, kJoined}, {0, kEndedByUs, SIGSEGV}}), "none");
 }
