@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "launcher/classad/analysis.hpp"
 #include "launcher/cli/commands.hpp"
+#include "launcher/cli/edits.hpp"
 #include "launcher/cli/views.hpp"
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/host_list.hpp"
@@ -46,43 +46,6 @@ int act_on_jobs(const Invocation& call, JobAction::Verb verb, std::string_view d
   return code;
 }
 
-/// A submit file's name for an attribute is taken too, and its units.
-void read_assignment(std::string_view word, classad::Ad& attributes) {
-  static const std::map<std::string, std::string> commands = {{"request_cpus", "RequestCpus"},
-                                                              {"request_memory", "RequestMemory"},
-                                                              {"request_gpus", "RequestGPUs"},
-                                                              {"request_disk", "RequestDisk"},
-                                                              {"machine_count", "MinHosts"},
-                                                              {"priority", "JobPrio"},
-                                                              {"require_gpus", "RequireGPUs"},
-                                                              {"periodic_hold", "PeriodicHold"},
-                                                              {"periodic_release", "PeriodicRelease"},
-                                                              {"periodic_remove", "PeriodicRemove"},
-                                                              {"allowed_execute_duration", "AllowedExecuteDuration"}};
-  const size_t equals = word.find('=');
-  std::string name(trim(word.substr(0, equals)));
-  if (name.starts_with('+')) name.erase(0, 1);
-  if (equals == std::string_view::npos || name.empty()) throw InputError(fmt::format("'{}' is not NAME=VALUE", word));
-  if (const auto known = commands.find(lower_case(name)); known != commands.end()) name = known->second;
-  const std::string_view text = trim(word.substr(equals + 1));
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const std::optional<int64_t> number = digits < 10 ? parse_integer(text.substr(0, digits)) : std::nullopt;
-  const std::string unit = lower_case(trim(text.substr(digits)));
-  const std::map<std::string, int> shifts = {{"m", 0}, {"mb", 0}, {"g", 10}, {"gb", 10}, {"t", 20}, {"tb", 20}};
-  if (number && equal_ignoring_case(name, "RequestMemory") && shifts.contains(unit)) {
-    return attributes.set_integer(name, *number << shifts.at(unit));
-  }
-  const auto value = classad::Expression::parse(text, classad::Escapes::kQuoteOnly);
-  if (const std::optional<std::string> problem = classad::find_bad_call(value)) throw InputError(*problem);
-  // A bare word would be a reference to an attribute that is not there, and so silently undefined.
-  if (value.node().kind == classad::Node::Kind::kAttribute && value.node().scope == classad::Scope::kEither) {
-    throw InputError(fmt::format("for text, write {}; for an attribute, MY.{} or TARGET.{}",
-                                 shell_quote(fmt::format("{}=\"{}\"", name, text)), text, text));
-  }
-  attributes.set(name, value);
-  if (equal_ignoring_case(name, "MinHosts")) attributes.set("MaxHosts", value);
-}
-
 }  // namespace
 
 int rm_command(const Invocation& call) { return act_on_jobs(call, JobAction::REMOVE, "removed"); }
@@ -104,7 +67,7 @@ int wait_command(const Invocation& call) {
 int edit_command(const Invocation& call) {
   const std::vector<std::string> operands = call.parse().operands(2);
   classad::Ad attributes;
-  for (const std::string& word : std::span(operands).subspan(1)) read_assignment(word, attributes);
+  for (const std::string& word : std::span(operands).subspan(1)) read_edit(word, attributes);
   wire::Request request;
   JobAction& action = *request.mutable_job_action();
   action.set_verb(JobAction::EDIT);

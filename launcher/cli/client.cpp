@@ -36,6 +36,13 @@ std::string site_scheduler() {
   return configured("SLURM_CONF", "/etc/slurm/slurm.conf", "sbatch") ? "slurm" : "";
 }
 
+bool may_embed(const std::string& folder, bool has_queue) {
+  if (pool::is_managed(folder)) return false;
+  // Other accounts call at root's pool, and their jobs are not meant for this machine.
+  if (::geteuid() == 0 && exists(pool::config_file(folder))) return false;
+  return has_queue || !pool::is_set_up(folder);
+}
+
 }  // namespace
 
 wire::Selection parse_job(std::string_view text) {
@@ -92,10 +99,11 @@ void Client::connect(const wire::Request& request, bool needs_hosts) {
     os::spawn({.arguments = {os::installed_path("libexec/muster/muster-scheduler"), "inspect", folder_},
                .descriptors = {theirs.get(), -1, -1}});
     socket = std::move(ours);
-  } else if (!socket && pool::is_managed(folder_)) {
+  } else if (!socket && !may_embed(folder_, has_queue)) {
     return connect_when_back(request);
   } else if (!socket) {
     if (request.has_host_action() || request.query().table() == wire::Query::HOSTS) {
+      if (exists(pool::parked_file(folder_))) throw Failure("the pool is down; `muster pool up` starts it again");
       throw Failure("no pool is running; `muster pool up` starts one, and `muster submit` starts one on this host");
     }
     if (!has_queue && !request.has_new_cluster())

@@ -19,30 +19,53 @@ std::string read_expression(std::string_view text) {
   return expression.text();
 }
 
-void print_values(Client& client, wire::Query query, const pool::Options& options) {
-  const bool headed = options.has("af:h");
-  Row heading = options.values("af");
-  for (const std::string& text : options.values("af:h")) heading.push_back(text);
-  for (const std::string& text : heading) query.add_expressions(read_expression(text));
-  std::vector<Row> rows = {heading};
-  client.query(query, [&](std::span<const std::string> cells) {
-    if (headed) {
-      rows.emplace_back(cells.begin(), cells.end());
-    } else {
-      fmt::print("{}\n", join(cells, " "));
+/// What the letters of -af:LETTERS ask for, as in HTCondor's tools.
+class ValueFormat {
+ public:
+  ValueFormat(const pool::Options& options, wire::Query::Table table) : letters_(options.letters()) {
+    const std::string_view known = table == wire::Query::HOSTS ? "lhVr,tng" : "jlhVr,tng";
+    if (const size_t odd = letters_.find_first_not_of(known); odd != std::string::npos) {
+      options.refuse(fmt::format("-af has no letter '{}' here; it has {}", letters_[odd], known));
     }
+  }
+
+  bool has(char letter) const { return letters_.find(letter) != std::string::npos; }
+  bool is_table() const { return has('h') && letters_.find_first_of(",tng") == std::string::npos; }
+
+  void print(const Row& row) const {
+    const char* after = has('n') ? "\n" : has(',') ? "," : "";
+    const char* before = has('t') ? "\t" : has('g') ? "" : " ";
+    fmt::print("{}{}\n", has('g') ? "\n" : "", join(row, std::string(after) + before));
+  }
+
+ private:
+  std::string letters_;
+};
+
+void print_values(Client& client, wire::Query query, const pool::Options& options) {
+  const ValueFormat format(options, query.table());
+  const Row names = options.values("af");
+  for (const std::string& text : names) query.add_expressions(read_expression(text));
+  std::vector<Row> rows = {names};
+  if (format.has('j')) {
+    for (const char* name : {"ClusterId", "ProcId"}) query.add_expressions(name);
+    rows[0].insert(rows[0].begin(), "ID");
+  }
+  query.set_form(format.has('r') ? wire::Query::RAW : format.has('V') ? wire::Query::QUOTED : wire::Query::VALUES);
+  if (format.has('h') && !format.is_table()) format.print(rows[0]);
+  client.query(query, [&](std::span<const std::string> cells) {
+    Row row;
+    if (format.has('j')) row.push_back(join(cells.last(2), "."));
+    for (size_t i = 0; i < names.size(); ++i) row.push_back(format.has('l') ? names[i] + " = " + cells[i] : cells[i]);
+    format.is_table() ? rows.push_back(std::move(row)) : format.print(row);
   });
-  if (headed) fmt::print("{}", table_text(rows));
+  if (format.is_table()) fmt::print("{}", table_text(rows));
 }
 
 int list(const Invocation& call, wire::Query::Table table, std::string (*view)(Client&, wire::Query)) {
-  const pool::Options options = call.parse({{"constraint const", kValue},
-                                            {"limit", kValue},
-                                            {"long l"},
-                                            {"json"},
-                                            {"af autoformat", kWords},
-                                            {"af:h autoformat:h", kWords}});
-  const bool values = options.has("af") || options.has("af:h");
+  const pool::Options options =
+      call.parse({{"constraint const", kValue}, {"limit", kValue}, {"long l"}, {"json"}, {"af autoformat", kWords}});
+  const bool values = options.has("af");
   if (values && (options.has("long") || options.has("json"))) options.refuse("-af does not go with -long or --json");
   wire::Query query;
   query.set_table(table);

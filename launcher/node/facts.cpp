@@ -6,6 +6,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <map>
+
 #include <fmt/core.h>
 
 #include "launcher/hardware/gpus.hpp"
@@ -15,6 +17,7 @@
 #include "launcher/os/process.hpp"
 #include "launcher/os/socket.hpp"
 #include "launcher/variables/gpus.hpp"
+#include "rank_mapper/text.hpp"
 
 namespace muster::node {
 namespace {
@@ -22,6 +25,22 @@ namespace {
 void add_gpus(wire::HostFacts& facts) {
   const std::optional<std::vector<std::string>> visible = variables::visible_gpus(os::current_environment());
   for (const std::string& id : visible ? *visible : hardware::detect_gpus()) facts.add_gpus(id);
+}
+
+void add_distribution(wire::HostFacts& facts) {
+  const std::map<std::string_view, const char*> names = {
+      {"almalinux", "AlmaLinux"}, {"amzn", "AmazonLinux"},  {"centos", "CentOS"}, {"debian", "Debian"},
+      {"fedora", "Fedora"},       {"opensuse", "openSUSE"}, {"rhel", "RedHat"},   {"rocky", "Rocky"},
+      {"scientific", "SL"},       {"sles", "SUSE"},         {"ubuntu", "Ubuntu"}};
+  facts.set_os_name("LINUX");
+  const std::string release = os::read_file_or_empty("/etc/os-release");
+  for (const std::string_view line : split(release, '\n')) {
+    // Of ID="opensuse-leap" and VERSION_ID="15.6", only the first part counts.
+    const std::vector<std::string_view> parts = words(line, "=\"'.-");
+    if (parts.size() < 2) continue;
+    if (parts[0] == "ID" && names.contains(parts[1])) facts.set_os_name(names.at(parts[1]));
+    if (parts[0] == "VERSION_ID") facts.set_os_major_version(static_cast<int>(parse_integer(parts[1]).value_or(0)));
+  }
 }
 
 bool write_setting(const char* path, const std::string& text) {
@@ -49,6 +68,7 @@ wire::HostFacts detect_facts(const wire::NodeSetup& setup, const rank_mapper::To
   facts.set_memory_mb(hardware::read_memory().total_mb);
   facts.set_confinement(hardware::kConfinement);
   add_gpus(facts);
+  add_distribution(facts);
   struct statvfs disk {};
   const std::string scratch = os::environment_value("TMPDIR");
   ::statvfs(scratch.empty() ? "/tmp" : scratch.c_str(), &disk);

@@ -60,8 +60,10 @@ int run(const std::string& mode) {
     }
     Node node(setup, hardware::Hardware().cpus(), folder);
     if (mode == "stop") node.clear();
+    if (mode != "stop" && !node.serve(ready)) return;
     std::error_code ignored;
-    if (mode == "stop" || node.serve(ready)) std::filesystem::remove_all(folder, ignored);
+    // A folder that was deleted may have been made again, for another daemon.
+    if (pool::lock_holder(folder + "/lock") == ::getpid()) std::filesystem::remove_all(folder, ignored);
   };
   if (mode == "start") return pool::run_detached(folder + "/log", serve);
   serve({});

@@ -20,6 +20,7 @@ constexpr std::chrono::milliseconds kLongestPause{2000};
 
 Node::Node(wire::NodeSetup setup, const rank_mapper::Topology& topology, const std::string& folder)
     : setup_(std::move(setup)),
+      folder_(folder),
       facts_(detect_facts(setup_, topology)),
       agents_(loop_, topology, folder, [this](uint64_t run, const std::string& failure) { report(run, failure); }),
       retry_(loop_) {}
@@ -112,7 +113,7 @@ void Node::report(uint64_t run, const std::string& failure) {
 }
 
 void Node::leave_if_abandoned() {
-  const bool pool_gone = !setup_.has_scheduler() && ::access(setup_.folder().c_str(), F_OK) != 0;
+  const bool pool_gone = ::access(folder_.c_str(), F_OK) != 0 && errno == ENOENT;
   if (!leaving_ && (embedded_ || pool_gone) && agents_.runs().empty()) leave(false);
 }
 

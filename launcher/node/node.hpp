@@ -26,6 +26,7 @@ class Node {
   void leave_if_abandoned();
 
   wire::NodeSetup setup_;
+  std::string folder_;
   wire::HostFacts facts_;
   os::EventLoop loop_;
   Agents agents_;

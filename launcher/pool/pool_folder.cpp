@@ -31,7 +31,7 @@ std::string pool_folder() {
   if (const std::string named = os::environment_value("MUSTER_POOL"); !named.empty()) {
     return std::filesystem::absolute(named);
   }
-  return is_managed(kSiteFolder) ? kSiteFolder : own_pool_folder();
+  return is_set_up(kSiteFolder) ? kSiteFolder : own_pool_folder();
 }
 
 std::string own_pool_folder() { return ::geteuid() == 0 ? kSiteFolder : state_home() + "/muster/" + os::host_name(); }
@@ -44,6 +44,8 @@ std::string admin_lock(const std::string& folder) { return folder + "/admin.lock
 std::string queue_file(const std::string& folder) { return folder + "/queue.db"; }
 std::string config_file(const std::string& folder) { return folder + "/pool.toml"; }
 std::string plan_file(const std::string& folder) { return folder + "/plan"; }
+std::string last_plan_file(const std::string& folder) { return folder + "/last-plan"; }
+std::string parked_file(const std::string& folder) { return folder + "/parked"; }
 std::string key_file(const std::string& folder) { return folder + "/key"; }
 
 std::string leader_socket(const std::string& folder, const std::string& job) {
@@ -52,6 +54,12 @@ std::string leader_socket(const std::string& folder, const std::string& job) {
   return fmt::format("muster/{}.{}/{}", status.st_dev, status.st_ino, job);
 }
 
-bool is_managed(const std::string& folder) { return exists(config_file(folder)) || exists(plan_file(folder)); }
+bool is_managed(const std::string& folder) {
+  return exists(plan_file(folder)) || (exists(config_file(folder)) && !exists(last_plan_file(folder)));
+}
+
+bool is_set_up(const std::string& folder) {
+  return exists(plan_file(folder)) || exists(config_file(folder)) || exists(parked_file(folder));
+}
 
 }  // namespace muster::pool

@@ -35,12 +35,21 @@ std::string queue_file(const std::string& folder);
 /// What `pool init` writes.
 std::string config_file(const std::string& folder);
 
-/// How `pool up` last started the pool. `pool down` removes it.
+/// How `pool up` started the pool, until `pool down`.
 std::string plan_file(const std::string& folder);
+
+/// What `pool down` makes of the plan, for the next plain `pool up`.
+std::string last_plan_file(const std::string& folder);
+
+/// It is there if `pool down` left jobs in the queue that are meant for that pool's hosts, and not for this machine.
+std::string parked_file(const std::string& folder);
 
 std::string key_file(const std::string& folder);
 
-/// Somebody has set this pool up, so it is not one that `submit` starts and that stops when idle.
+/// A pool should be running here: somebody has set one up, and has not taken it down since.
 bool is_managed(const std::string& folder);
+
+/// The same, or it is down and has left its file or its jobs.
+bool is_set_up(const std::string& folder);
 
 }  // namespace muster::pool

@@ -24,6 +24,15 @@ leader::Shutdown shutdown_policy(const classad::Ad& job) {
   return policy.empty() ? leader::Shutdown::kWhenOthersIdle : leader::Shutdown::kWithFirstRank;
 }
 
+/// The host's ad, with the amounts that this slot was given.
+classad::Ad slot_ad(const std::vector<classad::Ad>& hosts, const wire::Slot& slot) {
+  classad::Ad ad = hosts.at(slot.host());
+  ad.set_integer("Cpus", slot.cpus());
+  ad.set_integer("Memory", slot.memory_mb());
+  ad.set_integer("GPUs", slot.gpus());
+  return ad;
+}
+
 }  // namespace
 
 SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Grant& grant)
@@ -36,8 +45,9 @@ SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Gr
     classad::Ad ad = procs.at(slot.proc());
     ad.set_integer("Node", number);
     ad.set_integer("CpusProvisioned", slot.cpus());
-    Node& node = nodes_.emplace_back(
-        Node{submit::node_command(ad, number, &hosts[slot.host()]), submit::with_node(ad.long_text(), number)});
+    const classad::Ad machine = slot_ad(hosts, slot);
+    Node& node = nodes_.emplace_back(Node{submit::node_command(ad, number, &machine),
+                                          submit::with_node(ad.long_text(), number), machine.own_text()});
     os::Environment& environment = node.command.environment;
     variables::remove_defaults(environment);
     if (!grant.thread_variables().empty()) environment[variables::kMoreThreadVariables] = grant.thread_variables();
@@ -48,7 +58,8 @@ SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Gr
     environment["_CONDOR_NPROCS"] = std::to_string(grant.slots_size());
     environment["_CONDOR_JOB_IWD"] = node.command.folder;
   }
-  if (const auto call = submit::starter_call(job_, &hosts[grant.slots(0).host()])) read_starter(*call);
+  const classad::Ad first_slot = slot_ad(hosts, grant.slots(0));
+  if (const auto call = submit::starter_call(job_, &first_slot)) read_starter(*call);
   plan_shipment(procs);
 }
 
@@ -178,7 +189,7 @@ leader::Plan SubmittedJob::plan_nodes(std::span<const MapHost> hosts) const {
 }
 
 void SubmittedJob::complete_rank(wire::Launch::Rank& rank, size_t node) const {
-  rank.set_host_ad(grant_.hosts(static_cast<int>(rank.node())).ad());
+  rank.set_host_ad(nodes_[node].slot_ad);
   rank.set_job_ad(nodes_[node].job_ad);
   rank.set_node(node);
 }

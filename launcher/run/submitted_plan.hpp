@@ -23,6 +23,7 @@ class SubmittedJob {
   struct Node {
     submit::NodeCommand command;
     std::string job_ad;
+    std::string slot_ad;
   };
 
   void read_starter(const submit::StarterCall& call);

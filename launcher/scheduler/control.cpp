@@ -216,6 +216,7 @@ void Control::say_goodbye(const std::vector<std::string>& hosts_not_told) {
   for (auto& [id, client] : clients_.all()) {
     wire::Reply reply;
     reply.mutable_hosts()->Assign(hosts_not_told.begin(), hosts_not_told.end());
+    reply.set_count(std::ssize(service_.core.jobs()));
     if (!client.shutting_down)
       reply = refusal("the pool was shut down; its queue is kept for `muster pool up`", exit_code::kCouldNotRun);
     if (client.busy) answer(client, reply);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/classad/node.hpp"
 #include "launcher/scheduler/core/explain.hpp"
 
 namespace muster::scheduler {
@@ -37,6 +38,14 @@ Ad host_ad(const Core& core, const Host& host) {
   }
   ad.set_string("MusterJobs", jobs);
   return ad;
+}
+
+std::string cell_text(const Ad& ad, const Expression& column, wire::Query::Form form) {
+  if (form == wire::Query::QUOTED) return ad.evaluate(column).text();
+  if (form != wire::Query::RAW) return ad.evaluate(column).plain_text();
+  if (column.node().kind != classad::Node::Kind::kAttribute) return column.text();
+  const Expression* written = ad.find(column.node().name());
+  return written != nullptr ? written->text() : "undefined";
 }
 
 }  // namespace
@@ -95,7 +104,7 @@ bool Listing::add(const Ad& ad) {
     --rows_left_;
     if (query_.form() == wire::Query::LONG) add_cell(ad.long_text());
     if (query_.form() == wire::Query::JSON) add_cell(ad.json());
-    for (const Expression& column : columns_) add_cell(ad.evaluate(column).plain_text());
+    for (const Expression& column : columns_) add_cell(cell_text(ad, column, query_.form()));
   }
   return rows_left_ > 0 && page_bytes_ < kPageBytes && os::Clock::now() < page_ends_;
 }

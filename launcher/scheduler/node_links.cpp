@@ -19,6 +19,13 @@ void refuse(wire::Link& link, const std::string& why) {
 
 }  // namespace
 
+std::string objection_to_slots(const wire::HostSettings& settings, const wire::HostFacts& facts) {
+  const int cpus = settings.cpus() > 0 ? settings.cpus() : facts.cpus();
+  if (cpus >= std::max(settings.slots(), 1)) return {};
+  return fmt::format("{} has too few CPUs ({}) for its {} slots; declare more, or fewer slots", settings.name(), cpus,
+                     settings.slots());
+}
+
 NodeLinks::NodeLinks(Service& service, OnAgentTrouble on_agent_trouble)
     : service_(service), on_agent_trouble_(std::move(on_agent_trouble)) {}
 
@@ -74,13 +81,7 @@ std::string NodeLinks::objection_to(const wire::Join& join) const {
       same != identities_.end() && same->second != *host && !hosts[same->second].retired) {
     return fmt::format("{} and {} are one host; name it once", hosts[same->second].name(), join.name());
   }
-  const wire::HostSettings& settings = hosts[*host].settings;
-  if (const int cpus = settings.cpus() > 0 ? settings.cpus() : join.facts().cpus();
-      cpus < std::max(settings.slots(), 1)) {
-    return fmt::format("{} has too few CPUs ({}) for its {} slots; declare more, or fewer slots", join.name(), cpus,
-                       settings.slots());
-  }
-  return {};
+  return objection_to_slots(hosts[*host].settings, join.facts());
 }
 
 void NodeLinks::admit(std::unique_ptr<wire::Link> link, const wire::Join& join) {

@@ -8,6 +8,9 @@
 
 namespace muster::scheduler {
 
+/// Empty if the host has a CPU for each of its slots.
+std::string objection_to_slots(const wire::HostSettings& settings, const wire::HostFacts& facts);
+
 class NodeLinks {
  public:
   /// A run's agent on a host has ended or is out of reach.

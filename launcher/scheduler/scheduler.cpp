@@ -1,10 +1,15 @@
 #include "launcher/scheduler/scheduler.hpp"
 
+#include <sys/stat.h>
+
 #include <csignal>
+
+#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/daemon/log.hpp"
 #include "launcher/pool/pool_folder.hpp"
+#include "rank_mapper/text.hpp"
 
 namespace muster::scheduler {
 namespace {
@@ -16,6 +21,15 @@ constexpr seconds kEmbeddedIdleTime{5};
 constexpr seconds kShutdownPatience{12};
 /// For `pool up` to call after it has started the scheduler.
 constexpr seconds kStarterPatience{10};
+/// There is no event for a deletion on another host of a shared file system.
+constexpr seconds kFolderCheckPause{2};
+
+/// Zero if there is no such file, and nothing if that cannot be told.
+std::optional<ino_t> inode_of(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0) return status.st_ino;
+  return errno == ENOENT ? std::optional<ino_t>(0) : std::nullopt;
+}
 
 }  // namespace
 
@@ -31,7 +45,9 @@ Scheduler::Scheduler(const std::string& folder, Mode mode, const wire::PoolSetti
       alarm_(service_.loop),
       save_later_(service_.loop),
       idle_(service_.loop),
-      deadline_(service_.loop) {
+      deadline_(service_.loop),
+      folder_check_(service_.loop),
+      queue_inode_(inode_of(pool::queue_file(folder)).value_or(0)) {
   service_.wake = [this] {
     if (!turn_.running()) turn_.start({}, [this] { turn(); });
   };
@@ -41,12 +57,14 @@ Scheduler::Scheduler(const std::string& folder, Mode mode, const wire::PoolSetti
   os::allow_open_files(size_t{1} << 20);
   service_.core.configure(settings, current_time());
   service_.store.load(service_.core, current_time());
+  if (mode == Mode::kStarting && settings.embedded()) refuse_parked_jobs();
   leaders_.adopt_all();
   service_.wake();
   if (mode == Mode::kInspecting) return;
   nodes_.apply_settings();
   broker_.listen();
   control_.listen();
+  watch_folder();
   if (mode == Mode::kForeground) return;
   if (mode == Mode::kStarting) service_.assembling_since = current_time();
   deadline_.start(kStarterPatience, [this] {
@@ -57,9 +75,30 @@ Scheduler::Scheduler(const std::string& folder, Mode mode, const wire::PoolSetti
 }
 
 Scheduler::~Scheduler() {
+  // The sockets there may be another pool's by now.
+  if (folder_is_gone()) return;
   for (const auto socket : {pool::control_socket, pool::broker_socket, pool::nodes_socket}) {
     ::unlink(socket(service_.folder).c_str());
   }
+}
+
+void Scheduler::refuse_parked_jobs() const {
+  const std::string mark = pool::parked_file(service_.folder);
+  if (const int64_t jobs = std::ssize(service_.core.jobs()); jobs > 0 && ::access(mark.c_str(), F_OK) == 0) {
+    throw Failure(
+        fmt::format("the pool is down, with {} queued for its hosts; `muster pool up` starts it again, and "
+                    "`muster rm -all` empties the queue",
+                    count_of(jobs, "job")));
+  }
+  ::unlink(mark.c_str());
+}
+
+bool Scheduler::folder_is_gone() const {
+  return inode_of(pool::queue_file(service_.folder)).value_or(queue_inode_) != queue_inode_;
+}
+
+void Scheduler::watch_folder() {
+  folder_check_.start(kFolderCheckPause, [this] { folder_is_gone() ? shut_down() : watch_folder(); });
 }
 
 void Scheduler::run() {
@@ -153,6 +192,13 @@ void Scheduler::end_if_unused() {
 wire::Reply Scheduler::configure(const wire::PoolSettings& settings) {
   if (service_.mode == Mode::kClosing) throw Failure("the pool is shutting down");
   Core& core = service_.core;
+  for (const wire::HostSettings& wanted : settings.hosts()) {
+    // Any other host is checked as it joins.
+    const std::optional<HostId> id = core.hosts().find(wanted.name());
+    if (!id || !core.hosts()[*id].up) continue;
+    const std::string objection = objection_to_slots(wanted, core.hosts()[*id].record.facts());
+    if (!objection.empty()) throw InputError(objection);
+  }
   const wire::PoolSettings earlier = core.settings();
   service_.wake();
   core.configure(settings, current_time());

@@ -24,6 +24,10 @@ class Scheduler {
   void act(const Actions& actions);
   void set_alarm(Time when, Time now);
   void end_if_unused();
+  void refuse_parked_jobs() const;
+  /// Deleted or replaced, so that no command can reach this scheduler.
+  bool folder_is_gone() const;
+  void watch_folder();
   wire::Reply configure(const wire::PoolSettings& settings);
   void shut_down();
   void continue_shutdown();
@@ -38,6 +42,8 @@ class Scheduler {
   os::Timer save_later_;
   os::Timer idle_;
   os::Timer deadline_;
+  os::Timer folder_check_;
+  ino_t queue_inode_ = 0;
   bool save_failed_ = false;
   std::set<int64_t> settled_;
   std::set<HostId> unwanted_;

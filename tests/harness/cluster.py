@@ -190,7 +190,8 @@ class Cluster:
             "passwd": [f"{a.name}:*:{a.uid}:{a.gid}::{a.home}:/bin/bash" for a in ours] + others("/etc/passwd"),
             "group": [f"{a.name}:x:{a.gid}:" for a in ours] + others("/etc/group"),
             "hosts": ["127.0.0.1 localhost"] + [f"{address} {name}" for name, address in addresses.items()],
-            "shadow": [],
+            # Without a line of its own, root gets a locked one from systemd's name service.
+            "shadow": [f"{a.name}:*:::::::" for a in ours],
             "resolv.conf": [],
         }
         for name, lines in files.items():

@@ -5,7 +5,7 @@ import re
 import signal
 
 from harness import REPOSITORY, wait_until
-from pools import GATED, Pool, Services
+from pools import GATED, Pool, Services, gang
 
 
 def test_the_guide_leads_to_a_pool_of_two_hosts(cluster):
@@ -83,3 +83,35 @@ def test_services_join_with_the_key_and_not_without(cluster):
         service.send_signal(signal.SIGTERM)
         service.wait(check=True)
     hosts.assert_clean()
+
+
+def test_root_starts_a_pool_over_ssh_that_runs_a_users_job(cluster):
+    hosts = cluster(2, private=["/var/lib"])
+    root, alice = Pool(hosts.head, "root"), Pool(hosts.head)
+    root("pool", "up", "-H", "node1:1,node2:1")
+    alice("wait", alice.submit("echo $(id -un) $(hostname)", *gang(2, "output = out.$(Node)")))
+    assert [alice.read(f"out.{node}") for node in (0, 1)] == ["alice node1\n", "alice node2\n"]
+    held = alice.submit("true", "hold = true")
+    root("pool", "down")
+    assert "muster pool up" in alice.fails(125, "release", held)
+    hosts.assert_clean()
+
+
+def test_up_reads_a_new_file_and_reload_tries_again_and_checks_slots(cluster):
+    hosts = cluster(2)
+    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
+    pool = Pool(hosts.head)
+    pool("pool", "up", "--simulate", "a:1")
+    pool("pool", "init", "-H", "node1")
+    pool("pool", "up")
+    wait_until(lambda: pool.values("status", "Machine") == ["node1"], "the file's host to be the only one")
+    block = '[[hosts]]\nnames = "node[1-2]"\n'
+    hosts.write("pool/pool.toml", block + "[users.nosuch]\nshare = 2\n")
+    hosts["node2"].stop_sshd()
+    for _ in range(2):
+        assert "node2" in pool.fails(125, "pool", "reload")
+    hosts["node2"].configure_sshd()
+    assert "[users.nosuch] has no effect" in pool("pool", "reload").stderr
+    hosts.write("pool/pool.toml", block + "slots = 60000\n")
+    assert "too few CPUs" in pool.fails(2, "pool", "reload")
+    assert pool.values("status", "State", "TotalSlots") == ["Unclaimed 1"] * 2

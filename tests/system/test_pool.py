@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import REPOSITORY
+from harness import REPOSITORY, wait_until
 from pools import GATED, Pool, gang, kill
 
 
@@ -110,3 +110,42 @@ def test_a_job_that_loses_a_host_runs_again_but_not_twice_at_once(cluster):
     assert pool.read("started").split() == ["node1", "node2"]
     assert "the attempt was lost" in pool.read("log") and "node1" in pool.values("history", "MusterLastLoss")[0]
     assert pool.values("status", "State")[0] == "Down"
+
+
+def test_jobs_of_a_pool_that_is_down_wait_for_its_hosts(cluster):
+    hosts = cluster(2)
+    pool = Pool(hosts.head)
+    pool("pool", "up", "-H", "node1:1,node2:1")
+    done = pool.submit("true")
+    pool("wait", done)
+    job, held = pool.submit(GATED, *gang(2)), pool.submit("true", "hold = true")
+    pool.await_lines("started", 2)
+    pool("pool", "down")
+    for command in (["why", job], ["wait", job], ["release", held], ["submit", pool.job_file("true")], ["status"]):
+        said = pool.fails(125, *command)
+        assert "the pool is down" in said and "muster pool up" in said
+    assert pool.values("history", "ClusterId") == [done]
+    pool.open_gate()
+    pool("pool", "up")
+    pool("wait", job)
+    assert sorted(pool.read("started").split()) == ["node1", "node1", "node2", "node2"]
+
+    pool("pool", "down")
+    pool("rm", held)
+    here = pool.submit("hostname", "output = out", "hold = true")
+    pool("pool", "down")
+    pool("release", here)
+    pool("wait", here)
+    assert pool.read("out") == "head\n"
+    assert "2 hosts" in pool("pool", "up").stdout
+
+
+def test_a_pool_whose_folder_is_deleted_ends(cluster):
+    hosts = cluster(1)
+    hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
+    pool = Pool(hosts.head)
+    pool("pool", "up", "-H", "head:1,node1:1")
+    pool.submit(GATED, *gang(2))
+    pool.await_lines("started", 2)
+    shutil.rmtree(hosts.work / "pool")
+    wait_until(lambda: not hosts.processes(), "the daemons and the job to end")

@@ -4,7 +4,7 @@ import json
 import re
 
 from harness import REPOSITORY, wait_until
-from pools import GATED, Pool, Services, gang, kill
+from pools import GATED, Pool, Services, gang, kill, pool_of
 
 
 def simulated(host, hosts):
@@ -97,3 +97,25 @@ def test_a_damaged_queue_is_named_and_left_alone(local):
         assert f"{queue} is damaged" in pool.fails(125, *command)
     assert queue.read_bytes() == damaged
     local.assert_clean()
+
+
+def test_why_tells_when_a_users_limit_will_let_a_job_start(local):
+    pool = pool_of(local, "cpus = 8", top="[limits]\nmax_cpus = 6")
+    pool.submit(GATED, "allowed_execute_duration = 4000", queue=3)
+    pool.await_lines("started", 3)
+    last_start = max(map(int, pool.values("queue", "JobCurrentStartDate")))
+    job = pool.submit("true", *gang(6))
+    assert json.loads(pool("why", job, "--json").stdout)["expected_start"] == last_start + 4000
+    pool.open_gate()
+
+
+def test_a_policy_sees_the_time_of_the_running_attempt(local):
+    pool = simulated(local, "a:1")
+    assert "periodic_remove" in pool.fails(125, "wait", pool.submit(GATED, "periodic_remove = RemoteWallClockTime > 1"))
+
+
+def test_hosts_name_their_distribution(cluster):
+    head = cluster(0).head
+    head.run("rm /etc/os-release", user="root")
+    head.path("/etc/os-release").write_text('NAME="Red Hat"\nID="rhel"\nID_LIKE="fedora"\nVERSION_ID="9.4"\n')
+    assert simulated(head, "a:1").values("status", "OpSysAndVer", "OpSysName", "OpSysMajorVer") == ["RedHat9 RedHat 9"]

@@ -107,3 +107,34 @@ def test_the_embedded_pool_starts_once_stops_when_idle_and_keeps_its_history(loc
     assert pool("submit", "--wait", "--terse", file).stdout == "5\n"
     pool("pool", "down")
     local.assert_clean()
+
+
+def test_edit_reads_values_as_submit_does_and_refuses_what_would_do_nothing(pool):
+    job = pool.submit("true", "hold = true")
+    refusals = {"output=x": "output cannot be edited", "executable=x": "cannot be edited", "hold=true": "muster hold",
+                "request_cpu=2": "did you mean request_cpus", "machine_count=0": "whole number",
+                "machine_count=2": "universe = parallel", "request_cpus=0": "at least 1", "+RequestCpus=0": "at least 1",
+                'priority="high"': "whole number", "Colour=1": "+Colour", "+Colour=red": "for text",
+                "request_cpus=$(n)": "macros", "priority=": "NAME=VALUE"}
+    for edit, reason in refusals.items():
+        assert reason in pool.fails(2, "edit", job, edit)
+    pool("edit", job, "request_memory=1.5G", "request_disk=1G", "priority=-3", '+Colour="red"', "batch_name=b",
+         "require_gpus=Capability > 7", "periodic_remove=false")
+    assert pool.values("queue", "RequestMemory", "RequestDisk", "JobPrio", "Colour", "JobBatchName") == [
+        "1536 1048576 -3 red b"]
+    assert pool("queue", "-af:r", "RequireGPUs", "PeriodicRemove").stdout == "Capability > 7 false\n"
+
+
+def test_a_job_sees_its_slot_and_not_the_whole_host(pool):
+    script = 'echo $*; grep -E "^(Cpus|Memory|TotalCpus) " $_CONDOR_MACHINE_AD | sort'
+    pool("wait", pool.submit(script, "arguments = $$(Cpus) $$(Memory)", "request_cpus = 3", "request_memory = 100",
+                             "output = out"))
+    assert pool.read("out").splitlines() == ["3 100", "Cpus = 3", "Memory = 100", "TotalCpus = 4"]
+
+
+def test_autoformat_takes_htcondors_letters(pool):
+    pool.submit("true", "hold = true", '+A = "x"', "+B = 1 + 2")
+    forms = {"j": "1.0 x 3\n", "jh": "ID   A  B\n1.0  x  3\n", "l": "A = x B = 3\n", "t": "x\t3\n", "V": '"x" 3\n',
+             "h,": "A, B\nx, 3\n", "lrng": '\nA = "x"\nB = 1 + 2\n'}
+    assert {letters: pool("queue", f"-af:{letters}", "A", "B").stdout for letters in forms} == forms
+    assert "no letter 'z'" in pool.fails(2, "queue", "-af:z", "A")

@@ -1,5 +1,6 @@
 // `muster pool VERB`, apart from `muster` because of the libraries that it loads.
 #include <netdb.h>
+#include <pwd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -30,7 +31,24 @@ wire::PoolSettings read_settings(const std::string& path) {
   constexpr size_t kMostBytes = size_t{4} << 20;
   wire::PoolSettings settings = parse_settings(os::read_file(path, kMostBytes), path);
   settings.set_source(std::filesystem::absolute(path));
+  for (const wire::UserLimits& user : settings.users()) {
+    if (::getpwnam(user.name().c_str()) != nullptr) continue;
+    tell_user(fmt::format("{}: [users.{}] has no effect, because this host has no such account", path, user.name()));
+  }
   return settings;
+}
+
+/// For a plain `pool up`.
+wire::PoolSettings usual_settings(const Pool& pool, const std::string& file) {
+  const std::optional<wire::PoolSettings> last = pool.last_plan();
+  if (!last) return exists(file) ? read_settings(file) : one_host_settings(false);
+  if (exists(file) && last->source() != std::filesystem::absolute(file).string()) {
+    tell_user(fmt::format("the pool starts as it last did; for {0}, run `muster pool up --config {0}`", file));
+  }
+  if (last->source().empty()) return *last;
+  if (exists(last->source())) return read_settings(last->source());
+  tell_user(last->source() + " is gone, so the pool starts with the settings that it last had");
+  return *last;
 }
 
 int report(const std::vector<std::string>& problems, std::string_view conclusion) {
@@ -52,9 +70,7 @@ int up(Arguments arguments) {
 
   const std::string folder = pool_folder();
   Pool pool(folder);
-  if (!settings && pool.plan())
-    settings = pool.plan()->source().empty() ? pool.plan() : read_settings(pool.plan()->source());
-  if (!settings) settings = exists(config_file(folder)) ? read_settings(config_file(folder)) : one_host_settings(false);
+  if (!settings) settings = usual_settings(pool, config_file(folder));
   if (options.has("foreground")) {
     if (pool.is_running()) throw Failure(fmt::format("the pool at {} is running already", folder));
     ensure_key(folder);
@@ -106,10 +122,11 @@ int init(Arguments arguments) {
   const std::string path = config_file(folder);
   const std::string hosts = options.value("H").value_or(os::host_name());
   settings_for_hosts(hosts, false);
-  const Pool pool(folder);
+  Pool pool(folder);
   if (exists(path)) throw InputError(path + " is there already; edit it, or remove it to start afresh");
   ensure_key(folder);
   os::write_file(path, commented_settings(hosts), 0644);
+  pool.follow_file(path);
   fmt::print("wrote {} and {}\nedit the first, then run `muster pool up`\n", path, key_file(folder));
   return 0;
 }

@@ -42,6 +42,13 @@ std::vector<std::string> messages_of(const std::map<std::string, std::string>& f
   return messages;
 }
 
+std::optional<wire::PoolSettings> read_plan(const std::string& path) {
+  const std::string saved = os::read_file_or_empty(path);
+  wire::PoolSettings plan;
+  if (saved.empty() || !plan.ParseFromString(saved)) return std::nullopt;
+  return plan;
+}
+
 }  // namespace
 
 wire::PoolSettings one_host_settings(bool embedded) {
@@ -54,8 +61,16 @@ wire::PoolSettings one_host_settings(bool embedded) {
 Pool::Pool(std::string folder) : folder_(std::move(folder)) {
   make_pool_folder(folder_);
   lock_ = wait_for_lock(admin_lock(folder_));
-  const std::string saved = os::read_file_or_empty(plan_file(folder_));
-  if (!saved.empty() && !plan_.emplace().ParseFromString(saved)) plan_.reset();
+  plan_ = read_plan(plan_file(folder_));
+}
+
+std::optional<wire::PoolSettings> Pool::last_plan() const { return plan_ ? plan_ : read_plan(last_plan_file(folder_)); }
+
+void Pool::follow_file(const std::string& path) {
+  ::unlink(last_plan_file(folder_).c_str());
+  std::optional<wire::PoolSettings> changed = plan_;
+  if (changed) changed->set_source(path);
+  save_plan(changed);
 }
 
 bool Pool::is_running() const { return static_cast<bool>(os::connect_unix(control_socket(folder_))); }
@@ -118,14 +133,9 @@ void Pool::up(const wire::PoolSettings& settings) {
 
 std::vector<std::string> Pool::reload(const wire::PoolSettings& settings) {
   ensure_key(folder_);
-  std::set<std::string> known;
-  const wire::PoolSettings earlier = plan_.value_or(wire::PoolSettings());
-  for (const wire::HostSettings& host : earlier.hosts()) known.insert(host.name());
   const wire::Reply reply = configure(settings);
   save_plan(settings);
-  Hosts added = named_in(reply, settings);
-  std::erase_if(added, [&](const wire::HostSettings& host) { return known.contains(host.name()); });
-  return messages_of(command_nodes(folder_, "start", added, reply.port()));
+  return messages_of(command_nodes(folder_, "start", named_in(reply, settings), reply.port()));
 }
 
 /// `hosts` are those to clear by hand if the scheduler could not.
@@ -139,6 +149,7 @@ std::vector<std::string> Pool::shut_down(const wire::PoolSettings& settings, con
     wire::Request request;
     request.set_shut_down(true);
     const wire::Reply reply = ask(request);
+    jobs_left_ = reply.count();
     if (scheduler) wait_for_exit(*scheduler, std::chrono::seconds(10));
     const std::set<std::string> not_told(reply.hosts().begin(), reply.hosts().end());
     std::erase_if(uncleared, [&](const wire::HostSettings& host) { return !not_told.contains(host.name()); });
@@ -154,8 +165,15 @@ std::vector<std::string> Pool::down() {
   const wire::PoolSettings settings = plan_.value_or(one_host_settings(true));
   const std::vector<std::string> problems = shut_down(settings, {settings.hosts().begin(), settings.hosts().end()});
   // With the plan kept, the command can be run again.
-  if (problems.empty()) save_plan(std::nullopt);
-  return problems;
+  if (!problems.empty() || !plan_) return problems;
+  if (jobs_left_ > 0 && settings.SerializeAsString() != one_host_settings(false).SerializeAsString()) {
+    os::write_file(parked_file(folder_), "");
+  } else {
+    ::unlink(parked_file(folder_).c_str());
+  }
+  check(::rename(plan_file(folder_).c_str(), last_plan_file(folder_).c_str()), "put away " + plan_file(folder_));
+  plan_.reset();
+  return {};
 }
 
 }  // namespace muster::pool

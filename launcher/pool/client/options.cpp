@@ -29,7 +29,12 @@ Options::Options(std::span<const std::string> arguments, std::vector<Option> kno
       continue;
     }
     const std::string_view spelling = word.substr(0, word.find('='));
-    const Option& option = find(known, spelling);
+    const size_t colon = spelling.find(':');
+    const Option& option = find(known, spelling.substr(0, colon));
+    if (colon != std::string_view::npos) {
+      if (option.takes != Option::Takes::kWords) refuse(fmt::format("there is no option {}", spelling));
+      letters_ += spelling.substr(colon + 1);
+    }
     std::vector<std::string>& values = given_[words(option.names)[0]];
     if (option.takes == Option::Takes::kNothing) {
       if (spelling != word) refuse(fmt::format("{} takes no value", spelling));

@@ -13,7 +13,7 @@ struct Option {
   enum class Takes { kNothing, kValue, kWords };
   /// Without dashes, its usual spelling first: "long l".
   std::string_view names;
-  /// kWords: all up to the next option.
+  /// kWords: all up to the next option. Such an option may have letters after a colon, as in -af:jh.
   Takes takes = Takes::kNothing;
 };
 
@@ -26,6 +26,7 @@ class Options {
   std::vector<std::string> values(std::string_view name) const;
   /// The last one given.
   std::optional<std::string> value(std::string_view name) const;
+  const std::string& letters() const { return letters_; }
   /// The arguments that are not options, of which there must be so many.
   const std::vector<std::string>& operands(size_t least, size_t most = SIZE_MAX) const;
 
@@ -37,6 +38,7 @@ class Options {
   std::string usage_;
   std::map<std::string_view, std::vector<std::string>> given_;
   std::vector<std::string> operands_;
+  std::string letters_;
 };
 
 }  // namespace muster::pool

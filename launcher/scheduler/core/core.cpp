@@ -122,7 +122,11 @@ void Core::apply_policies(Time now) {
 
 void Core::apply_policy(Job& job, Time now) {
   if (job.cluster->arriving) return;
-  const classad::Ad ad = job.ad();
+  classad::Ad ad = job.ad();
+  // The ad has the attempts that have ended, and policies count the present one too.
+  const Time present = job.status == Status::kRunning ? now - runs_.at(job.run).started : 0;
+  ad.set_real("RemoteWallClockTime",
+              ad.real("RemoteWallClockTime").value_or(0) + static_cast<double>(present) / kSecond);
   const auto fires = [&](std::string_view name) { return ad.value(name, nullptr, now / kSecond).is_true(); };
   const auto because = [&](std::string_view command, std::string_view name) {
     return fmt::format("{} = {} became true", command, ad.find(name)->text());

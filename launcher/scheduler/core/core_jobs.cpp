@@ -266,6 +266,9 @@ bool Core::edit(JobId id, const Ad& attributes, Time now) {
   Job& job = jobs_.at(id);
   if ((job.status != Status::kIdle && job.status != Status::kHeld) || job.cluster->attached) return false;
   std::vector<Ad> ads = job.ads();
+  if (!is_parallel(ads[0]) && attributes.integer("MinHosts").value_or(1) != 1) {
+    throw InputError("machine_count has no effect without universe = parallel; submit the job again with both");
+  }
   attributes.for_each([&](std::string_view name, const classad::Expression& value) {
     if (is_protected(name)) throw InputError(fmt::format("{} is the scheduler's to set, and cannot be edited", name));
     for (Ad& ad : ads) ad.set(name, value);

@@ -116,13 +116,54 @@ void account_for_hosts(Core& core, const Job& job, size_t kind, Time now, wire::
   }
 }
 
-/// Plays the queue forward, with every job running to its time limit.
-Time expected_start(std::vector<Shape*> queue, HostTable hosts, Time now) {
+/// One user's jobs as they end, against that user's limits.
+class LimitForecast {
+ public:
+  LimitForecast(Core& core, uid_t uid) {
+    user_.limits = core.planner().user(uid).limits;
+    for (const auto& [id, run] : core.runs()) {
+      if (run.uid != uid) continue;
+      int64_t cpus = 0;
+      for (const Run::Hold& hold : run.holds) cpus += hold.released ? 0 : hold.resources.cpus;
+      add(cpus, end_of(run.started, run.limit));
+    }
+  }
+
+  void add(int64_t cpus, Time end) {
+    ends_.emplace(end, cpus);
+    user_.cpus += cpus;
+    ++user_.running;
+  }
+
+  /// When, from `now` on, the limits let a job of so many CPUs start.
+  Time room_for(int64_t cpus, Time now) {
+    for (; user_.at_limit(cpus); ends_.erase(ends_.begin())) {
+      if (ends_.empty()) return kNever;
+      now = std::max(now, ends_.begin()->first);
+      user_.cpus -= ends_.begin()->second;
+      --user_.running;
+    }
+    return now;
+  }
+
+ private:
+  User user_;
+  std::multimap<Time, int64_t> ends_;
+};
+
+/// Plays the queue forward to its last job, with every job running to its time limit.
+Time expected_start(Core& core, const std::vector<Shape*>& queue, Time now) {
+  HostTable hosts = core.hosts();
+  const uid_t owner = queue.back()->uid;
+  LimitForecast limits(core, owner);
   RunId run = UINT64_MAX;
   for (Shape* shape : queue) {
+    if (shape->uid == owner) now = limits.room_for(shape->least_cpus, now);
+    if (now == kNever) return kNever;
     const std::optional<Forecast> expected = forecast(*shape, hosts, {}, now);
     if (!expected || expected->start == kNever) return kNever;
     now = expected->start;
+    if (shape->uid == owner) limits.add(shape->least_cpus, end_of(now, shape->limit));
     for (const rank_mapper::Booking& booking : expected->slots) {
       const std::vector<Lease>& leases = hosts[booking.host].leases;
       while (!leases.empty() && leases[0].end <= now) hosts.release(booking.host, leases[0].run);
@@ -145,9 +186,9 @@ void look_ahead(Core& core, const Job& job, Time now, wire::Explanation& explana
                                         count_of(shape.least_cpus, "CPU")));
     }
   });
-  if (queue.size() >= budget || core.planner().user(job.shape->uid).at_limit(job.shape->least_cpus)) return;
+  if (queue.size() >= budget) return;
   queue.push_back(job.shape.get());
-  const Time start = expected_start(std::move(queue), core.hosts(), now);
+  const Time start = expected_start(core, queue, now);
   if (start != kNever) explanation.set_expected_start(start / kSecond);
 }
 

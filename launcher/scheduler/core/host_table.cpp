@@ -34,6 +34,10 @@ Ad class_ad(const Host& host, const Ad& gpu_ad) {
   ad.set_string("MyType", "Machine");
   ad.set_string("Arch", facts.arch());
   ad.set_string("OpSys", "LINUX");
+  ad.set_string("OpSysName", facts.os_name());
+  ad.set_string("OpSysShortName", facts.os_name());
+  ad.set_integer("OpSysMajorVer", facts.os_major_version());
+  ad.set_string("OpSysAndVer", fmt::format("{}{}", facts.os_name(), facts.os_major_version()));
   ad.set_string("DedicatedScheduler", "DedicatedScheduler@muster");
   ad.set_boolean("HasFileTransfer", true);
   ad.set_string("MusterConfinement", facts.confinement());
