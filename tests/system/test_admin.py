@@ -46,7 +46,7 @@ def test_reload_and_drain_change_the_pool_and_spare_its_jobs(local):
 
 
 def test_roots_pool_serves_each_account_as_itself(cluster):
-    hosts = cluster(1)
+    hosts = cluster(1, private=["/var/lib"])
     Services(hosts, "root", '[[hosts]]\nnames = "node1"\n').join("node1")
     root, alice, bob = (Pool(hosts.head, name) for name in ("root", "alice", "bob"))
     script = f"id -u; id -G; echo ${{DAEMON_ONLY-clean}}; {GATED}"

@@ -50,7 +50,7 @@ def test_run_queues_and_mpirun_does_not(local):
 
 
 def test_500_jobs_of_two_accounts_run_once_while_the_scheduler_is_killed_20_times(cluster):
-    hosts = cluster(2)
+    hosts = cluster(2, private=["/var/lib"])
     services = Services(hosts, "root", '[[hosts]]\nnames = "node[1-2]"\ncpus = 2\n')
     services.join("node1"), services.join("node2")
     root, users = services.pool, [Pool(hosts.head, name) for name in ("alice", "bob")]
