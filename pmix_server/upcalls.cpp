@@ -25,7 +25,7 @@ UpcallContext& upcall_context() {
 
 pmix_proc_t to_pmix(const mpi::Process& process) {
   pmix_proc_t converted{};
-  fmt::format_to_n(converted.nspace, PMIX_MAX_NSLEN, "{}{}", upcall_context().namespace_prefix, process.world() + 1);
+  fmt::format("{}{}", upcall_context().namespace_prefix, process.world() + 1).copy(converted.nspace, PMIX_MAX_NSLEN);
   converted.rank = process.rank() == kAllRanks ? PMIX_RANK_WILDCARD : process.rank();
   return converted;
 }

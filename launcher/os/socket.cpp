@@ -35,8 +35,8 @@ sockaddr* generic(Address& address) {
 struct UnixAddress {
   explicit UnixAddress(const std::filesystem::path& path)
       : folder(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {
-    fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}/{}", folder.get(),
-                     path.filename().string());
+    fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().string())
+        .copy(address.sun_path, sizeof address.sun_path - 1);
   }
 
   Fd folder;
