@@ -60,7 +60,8 @@ std::string draw_host(const RankMap& map, const MapHost& host, bool crowded, con
   if (std::ranges::all_of(ranks, like_first)) {
     text += fmt::format(", {}{}", count_of(first.cpu_count, "CPU"), ranks.size() == 1 ? "" : " each");
   }
-  text += fmt::format(", {}{}\n", bound ? "bound" : "not bound", crowded ? ", sharing cores" : "");
+  const char* unbound = host.reserved && host.topology.empty() ? "cores chosen at launch" : "not bound";
+  text += fmt::format(", {}{}\n", bound ? "bound" : unbound, crowded ? ", sharing cores" : "");
   if (!bound || map.ranks.size() > kMostRanksDrawn) return text;
   for (const int rank : ranks) {
     const rank_mapper::CpuList& cpus = map.ranks[rank].cpus;

@@ -1,4 +1,9 @@
 // Serves `muster run`, whose request is a job in the queue like any other until it is granted.
+//
+// A `reserve` with no leader reserves nothing. It is answered with the grant that it would get, whose `job` is empty if
+// it would have to wait. If it names neither hosts nor a number of slots, the answer is an offer of the hosts that
+// would take such slots, with the CPUs that each would lend, and an entry with no name after each host group. With
+// named hosts, `cpus_per_slot` and `gpus_per_slot` are those of one rank.
 #pragma once
 
 #include "launcher/scheduler/callers.hpp"

@@ -22,8 +22,8 @@ constexpr double kLargestAmount = 1e12;
 /// The attributes that decide where a job can run, with all that they refer to.
 Reading significant_attributes(const std::vector<Ad>& procs, const HostTable& hosts) {
   Reading reading{{"requirements", "rank", "requestcpus", "requestmemory", "requestgpus", "requestdisk", "requiregpus",
-                   "minhosts", "jobuniverse", "musterplacement", "musterhosts", "allowedexecuteduration",
-                   "allowedjobduration", "maxruntime"}};
+                   "minhosts", "jobuniverse", "musterplacement", "musterhosts", "musterattached",
+                   "allowedexecuteduration", "allowedjobduration", "maxruntime"}};
   reading.names.insert(hosts.job_attributes().begin(), hosts.job_attributes().end());
   for (const Ad& ad : procs) {
     for (size_t known = 0; known != reading.names.size();) {
@@ -62,13 +62,30 @@ Time run_time_limit(const Ad& job, const wire::PoolSettings& settings) {
 std::vector<Shape::Kind> named_hosts(const Ad& job, const std::string& names, const HostTable& hosts) {
   std::vector<Shape::Kind> kinds;
   const auto shared = std::make_shared<const Ad>(job);
+  const int64_t rank_cpus = std::max<int64_t>(whole_number(job, "RequestCpus", 1), 1);
+  const int64_t rank_gpus = whole_number(job, "RequestGPUs", 0);
   for (const rank_mapper::HostEntry& entry : rank_mapper::parse_host_list(names)) {
     const std::optional<HostId> host = hosts.find(entry.name);
     if (!host) throw InputError(fmt::format("{} is not a host of the pool; `muster status` lists them", entry.name));
     kinds.push_back({.ad = Ad(shared), .only_host = host});
-    kinds.back().ad.set_integer("RequestCpus", entry.slots.value_or(1));
+    if (const Host& first = hosts[*kinds[0].only_host]; first.zone != hosts[*host].zone) {
+      throw InputError(
+          fmt::format("{} and {} are in different host groups, and a parallel job stays within one; "
+                      "`muster status -af Machine ParallelSchedulingGroup` lists them",
+                      first.name(), hosts[*host].name()));
+    }
+    const int64_t cpus = entry.slots.value_or(1);
+    kinds.back().ad.set_integer("RequestCpus", cpus);
+    if (rank_gpus > 0) kinds.back().ad.set_integer("RequestGPUs", std::max<int64_t>(cpus / rank_cpus, 1) * rank_gpus);
   }
   return kinds;
+}
+
+/// As many static slots as hold the request.
+Resources whole_slots(const Resources& slot, const Resources& request) {
+  const auto needed = [](int64_t wanted, int64_t each) { return each > 0 ? (wanted + each - 1) / each : 1; };
+  const int64_t count = std::max(needed(request.cpus, slot.cpus), needed(request.gpus, slot.gpus));
+  return {count * slot.cpus, count * slot.memory_mb, count * slot.gpus};
 }
 
 }  // namespace
@@ -102,8 +119,10 @@ Fit match(const Ad& job, const Host& host, Time now) {
 
   Fit fit{.request = {std::max<int64_t>(*cpus, 1), *memory, *gpus}};
   fit.slot = host.kind->static_slot.value_or(fit.request);
+  // What `muster run` asks of a host is the sum of its ranks there.
+  if (host.kind->static_slot && job.value("MusterAttached").is_true()) fit.slot = whole_slots(fit.slot, fit.request);
   const Expression* gpu_kind = *gpus > 0 ? job.find("RequireGPUs") : nullptr;
-  if (!host.kind->static_slot.value_or(host.size).covers(fit.request)) {
+  if (!fit.slot.covers(fit.request) || !host.size.covers(fit.slot)) {
     fit.verdict = Verdict::kTooSmall;
   } else if (job.integer("RequestDisk", &machine).value_or(0) > host.record.facts().disk_kb()) {
     fit.verdict = Verdict::kDisk;
@@ -167,7 +186,7 @@ void Shape::consider(size_t kind, HostId id, const HostTable& hosts, Time now, c
   if (!host.known()) return;
   const Fit here = fit(kind, id, hosts, now);
   if (here.verdict != Verdict::kFits) return;
-  const int zone = slots > 1 && !kinds[kind].only_host ? host.zone : 0;
+  const int zone = slots > 1 ? host.zone : 0;
   if (const std::optional<Resources> free = room(id, here)) {
     found.candidates.push_back({id, zone, here.slot, host.size, *free});
   }

@@ -109,9 +109,10 @@ Mismatch mismatch_of(const Ad& job, const Host& host, const Fit& fit, Time now) 
               fmt::format("the job asks for {} kB, the host has {} kB",
                           job.integer("RequestDisk", &machine).value_or(0), host.record.facts().disk_kb())};
     case Verdict::kTooSmall: {
-      const Resources size = host.kind->static_slot.value_or(host.size);
+      const bool one_slot = host.kind->static_slot && !job.value("MusterAttached").is_true();
+      const Resources size = one_slot ? *host.kind->static_slot : host.size;
       return {"too small", fmt::format("the job asks for {}, {} has {}{}", resources_text(fit.request),
-                                       host.kind->static_slot ? "a static slot" : "the host", resources_text(size),
+                                       one_slot ? "a static slot" : "the host", resources_text(size),
                                        fit.request.gpus > 0 && size.gpus == 0 ? " and no GPU" : "")};
     }
     default:
