@@ -13,4 +13,6 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(pmix REQUIRED IMPORTED_TARGET pmix)
+# They would put its folder before that of a bundle. CMake adds it again, after.
+set_property(TARGET PkgConfig::pmix PROPERTY INTERFACE_LINK_OPTIONS "")
 pkg_check_modules(ssh2 REQUIRED IMPORTED_TARGET libssh2)

@@ -49,3 +49,9 @@ function(muster_messages name)
   target_include_directories(muster_${name}_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
   target_link_libraries(muster_${name}_messages PUBLIC protobuf::libprotobuf-lite ${ARGN})
 endfunction()
+
+# A program that travels in the bundle finds its libraries beside it. Unlike RUNPATH, RPATH serves their needs too.
+function(muster_bundled name)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN/lib" INSTALL_RPATH "$ORIGIN/lib")
+  target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
+endfunction()

@@ -1,6 +1,7 @@
 #include "launcher/agent/guests.hpp"
 
 #include "launcher/agent/other_launchers.hpp"
+#include "launcher/agent/site_slot.hpp"
 #include "launcher/wire/call_message.hpp"
 #include "pmix_server/tuning.hpp"
 
@@ -64,11 +65,13 @@ void Guests::start(wire::StartGuest& request, const std::map<uint32_t, os::Comma
   order.set_cpus_shared(context_.order.cpus_shared());
   try {
     auto [ours, theirs] = os::make_socket_pair();
-    os::spawn(
-        {.arguments = {os::installed_path("libexec/muster/muster-agent"), "guest", context_.session.folder, scratch_},
-         .environment = os::Environment(),
-         .descriptors = {theirs.get(), -1, -1},
-         .cpus = context_.cpus});
+    os::Command command{
+        .arguments = {os::installed_path("libexec/muster/muster-agent"), "guest", context_.session.folder, scratch_},
+        .environment = os::Environment(),
+        .descriptors = {theirs.get(), -1, -1},
+        .cpus = context_.cpus};
+    fit_to_site_slot(command);
+    os::spawn(command);
     guest.link = std::make_unique<wire::Link>(loop_, std::move(ours));
   } catch (const std::exception& error) {
     guest.failure = error.what();

@@ -2,12 +2,15 @@
 // muster-agent link                the order comes over a link on standard input
 // muster-agent guest DIR SCRATCH   the same, inside another job whose folders those are
 // muster-agent ssh                 standard input holds the order alone
+// muster-agent srun NODELIST       the same, in a slot of Slurm
+// muster-agent htcondor INDEX CPUS the same, in a slot of HTCondor
 #include <unistd.h>
 
 #include <csignal>
 
 #include "launcher/agent/agent.hpp"
 #include "launcher/agent/keeper.hpp"
+#include "launcher/agent/site_slot.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fork_server.hpp"
 #include "launcher/wire/secure_link.hpp"
@@ -86,7 +89,7 @@ int serve_starter(const Session& session, const hardware::Hardware& hardware, os
   });
 }
 
-int serve_ssh() {
+int serve_order_on_input(const std::vector<std::string>& arguments) {
   wire::AgentOrder order;
   if (!order.ParseFromString(os::read_all(STDIN_FILENO, "the agent's order", size_t{1} << 20)) || !order.has_leader()) {
     throw Failure("its agent got no order; a login script there may be reading standard input");
@@ -94,7 +97,9 @@ int serve_ssh() {
   if (order.protocol_version() != wire::kProtocolVersion)
     throw Failure(wire::version_mismatch(order.protocol_version()));
   const hardware::Hardware hardware;
-  const Session session = Session::create();
+  if (arguments[0] != "ssh") take_site_slot(arguments, hardware, order);
+  const Session session =
+      Session::create("", arguments[0] == "htcondor" ? os::environment_value("_CONDOR_SCRATCH_DIR") : "");
   return run_with_keeper(session, [&]() -> int {
     os::EventLoop loop;
     MpiHost mpi(loop, session, hardware);
@@ -104,7 +109,9 @@ int serve_ssh() {
 
 int run(const std::vector<std::string>& arguments) {
   const std::string mode = arguments.empty() ? "" : arguments[0];
-  if (mode == "ssh") return serve_ssh();
+  if (mode == "ssh" || (mode == "srun" && arguments.size() == 2) || (mode == "htcondor" && arguments.size() == 3)) {
+    return serve_order_on_input(arguments);
+  }
   const hardware::Hardware hardware;
   if (mode == "link") return serve_starter(Session::create(), hardware, os::Fd(STDIN_FILENO));
   if (mode == "guest" && arguments.size() == 3) {

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "launcher/agent/other_launchers.hpp"
+#include "launcher/agent/site_slot.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/staging/paths.hpp"
@@ -193,6 +194,7 @@ os::Command rank_command(const JobContext& context, const PreparedProgram& progr
             environment);
     overlay(pmix_server::Server::rank_variables(pmix_server::process_of(world.id(), rank.rank())), environment);
   }
+  fit_to_site_slot(command);
   return command;
 }
 

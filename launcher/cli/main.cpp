@@ -23,7 +23,8 @@ struct Verb {
 constexpr auto kVerbs = std::to_array<Verb>({
     {"run", "[OPTION...] PROGRAM [ARG...]", "launch now and stay attached", nullptr},
     {"mpirun", "ARG...", "the same, from an Open MPI or Hydra command line", nullptr},
-    {"submit", "FILE [NAME=VALUE...] [--wait] [--terse] [--dry-run [--json]]", "queue a submit file", submit_command},
+    {"submit", "FILE [NAME=VALUE...] [--wait] [--terse] [--dry-run [--json]] [--to htcondor|slurm]",
+     "queue a submit file", submit_command},
     {"queue", "[JOB] [-constraint EXPR] [-long | --json | -af[:h] EXPR...]", "list the jobs in the queue",
      queue_command},
     {"history", "[JOB] [-constraint EXPR] [-limit N] [-long | --json | -af[:h] EXPR...]", "list jobs that ended",

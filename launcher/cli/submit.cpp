@@ -10,6 +10,7 @@
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/table.hpp"
 #include "launcher/command_line/launch_request.hpp"
+#include "launcher/handoff/handoff.hpp"
 #include "launcher/os/account.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -176,7 +177,7 @@ void enqueue(Client& client, int64_t cluster, const Submission& submission) {
 }  // namespace
 
 int submit_command(const Invocation& call) {
-  const pool::Options options = call.parse({{"wait"}, {"terse"}, {"dry-run"}, {"json"}});
+  const pool::Options options = call.parse({{"wait"}, {"terse"}, {"dry-run"}, {"json"}, {"to", kValue}});
   const bool dry_run = options.has("dry-run");
   if (options.has("json") && !dry_run)
     options.refuse("--json goes with --dry-run; --terse prints just the cluster number");
@@ -188,6 +189,17 @@ int submit_command(const Invocation& call) {
   if (file == operands.end()) file = operands.begin();
   const std::string path = *file;
   operands.erase(file);
+
+  if (const std::optional<std::string> system = options.value("to")) {
+    if (options.has("json"))
+      options.refuse("--json does not go with --to, whose --dry-run prints the file that would be submitted");
+    return handoff::submit_to(
+        *system, {path,
+                  {std::filesystem::current_path(), os::current_environment(), os::user_name(::geteuid()), operands},
+                  dry_run,
+                  options.has("wait"),
+                  options.has("terse")});
+  }
 
   Client client;
   int64_t cluster = 1;

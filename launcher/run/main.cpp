@@ -5,13 +5,17 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "launcher/htcondor/slot.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fork_server.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/run/attached.hpp"
 #include "launcher/run/exec.hpp"
+#include "launcher/run/in_allocation.hpp"
+#include "launcher/run/in_htcondor.hpp"
 #include "launcher/run/in_job.hpp"
 #include "launcher/run/on_pool.hpp"
+#include "launcher/run/slurm_batch.hpp"
 #include "launcher/run/submitted.hpp"
 #include "launcher/variables/defaults.hpp"
 #include "launcher/variables/outer_job.hpp"
@@ -36,12 +40,14 @@ int launch(std::span<const std::string> arguments, bool as_mpirun) {
     return (as_mpirun ? command_line::parse_mpirun : command_line::parse_run)(arguments, this_caller());
   };
   if (is_inside_job()) return run_inside_job(loop, arguments, parse);
+  if (htcondor::is_inside_slot()) return run_in_htcondor(loop, arguments, parse);
   const command_line::LaunchRequest request = parse();
   if (!request.reply.empty()) {
     std::fputs(request.reply.c_str(), stdout);
     return 0;
   }
   for (const std::string& note : request.notes) tell_user(note);
+  if (const std::optional<int> code = run_in_allocation(loop, request)) return *code;
   if (const std::optional<int> code = run_on_pool(loop, request)) return *code;
   return run_unreserved(loop, request);
 }
@@ -53,6 +59,7 @@ int dispatch(const std::string& verb, std::span<const std::string> arguments) {
     os::EventLoop loop;
     return verb == "exec" ? exec_command(loop, arguments) : stand_in_for_ssh(loop, arguments, this_caller());
   }
+  if (verb == "batch" && arguments.size() == 1) return lead_slurm_batch(arguments[0]);
   if (verb != "leaders") throw InputError("muster-run is started by Muster itself; see muster --help");
   wire::rehearse_tls();
   os::serve_forks(serve_scheduler);

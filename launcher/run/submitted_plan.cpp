@@ -18,12 +18,6 @@ namespace {
 
 using rank_mapper::MapHost;
 
-leader::Shutdown shutdown_policy(const classad::Ad& job) {
-  const std::string policy = job.string("ParallelShutdownPolicy").value_or("");
-  if (equal_ignoring_case(policy, "WAIT_FOR_ALL")) return leader::Shutdown::kWaitForAll;
-  return policy.empty() ? leader::Shutdown::kWhenOthersIdle : leader::Shutdown::kWithFirstRank;
-}
-
 /// The host's ad, with the amounts that this slot was given.
 classad::Ad slot_ad(const std::vector<classad::Ad>& hosts, const wire::Slot& slot) {
   classad::Ad ad = hosts.at(slot.host());
@@ -34,6 +28,12 @@ classad::Ad slot_ad(const std::vector<classad::Ad>& hosts, const wire::Slot& slo
 }
 
 }  // namespace
+
+leader::Shutdown shutdown_policy(const classad::Ad& job) {
+  const std::string policy = job.string("ParallelShutdownPolicy").value_or("");
+  if (equal_ignoring_case(policy, "WAIT_FOR_ALL")) return leader::Shutdown::kWaitForAll;
+  return policy.empty() ? leader::Shutdown::kWhenOthersIdle : leader::Shutdown::kWithFirstRank;
+}
 
 SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Grant& grant)
     : procs_(procs), job_(procs.at(0)), grant_(grant), nodes_on_(grant.hosts_size()) {

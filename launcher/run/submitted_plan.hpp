@@ -11,6 +11,8 @@
 
 namespace muster::run {
 
+leader::Shutdown shutdown_policy(const classad::Ad& job);
+
 class SubmittedJob {
  public:
   /// Throws an InputError if the ads cannot be run on these hosts.

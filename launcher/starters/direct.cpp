@@ -1,7 +1,6 @@
 #include "launcher/starters/direct.hpp"
 
 #include <netdb.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,8 @@
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/ssh/remote_commands.hpp"
+#include "launcher/starters/bundled_agents.hpp"
+#include "launcher/starters/call_back.hpp"
 #include "launcher/wire/secure_link.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -22,8 +23,6 @@ namespace muster::starters {
 namespace {
 
 using rank_mapper::HostEntry;
-
-std::string agent_program() { return os::installed_path("libexec/muster/muster-agent"); }
 
 bool is_own_address(const std::string& address) {
   static const std::vector<std::string> own = wire::own_addresses();
@@ -63,13 +62,7 @@ class LocalAgent {
   void hang_up() { link_.reset(); }
 
   /// An init process that reaps no orphans, as in a container, would keep it as a zombie.
-  void reap(os::EventLoop& loop) const {
-    os::Timer patience(loop);
-    patience.start(std::chrono::seconds(1), [&] { loop.stop(); });
-    const os::ExitWatch exit(loop, keeper_, [&] { loop.stop(); });
-    loop.run();
-    ::waitpid(keeper_, nullptr, WNOHANG);
-  }
+  void reap(os::EventLoop& loop) const { reap_soon(loop, keeper_); }
 
  private:
   pid_t keeper_ = 0;
@@ -91,31 +84,24 @@ std::string explain(const std::string& host, const ssh::RemoteResult& result) {
 class SshAgents {
  public:
   SshAgents(os::EventLoop& loop, leader::Leader& leader, std::span<const HostEntry> hosts,
-            const std::vector<size_t>& remote) {
-    os::Fd socket = os::listen_tcp(os::Reach::kAllNetworks);
-    wire::AgentOrder order;
-    order.set_mpi(true);
-    order.set_protocol_version(wire::kProtocolVersion);
-    wire::Contact& contact = *order.mutable_leader();
-    for (std::string& address : wire::own_addresses()) contact.add_addresses(std::move(address));
-    contact.set_port(os::local_port(socket.get()));
-    contact.set_key(os::random_bytes(wire::kKeyBytes));
-    listener_.emplace(loop, std::move(socket), contact.key(),
-                      [&leader](std::unique_ptr<wire::Link> link) { leader.adopt(std::move(link)); });
+            const std::vector<size_t>& remote)
+      : call_back_(loop, leader), bundled_(loop) {
     std::vector<ssh::RemoteCommand> commands;
     for (const size_t index : remote) {
-      order.set_index(index);
-      commands.push_back({hosts[index].name, hosts[index].user, {agent_program(), "ssh"}, order.SerializeAsString()});
+      commands.push_back({hosts[index].name, hosts[index].user, {agent_program(), "ssh"}, call_back_.order(index)});
     }
-    commands_.emplace(loop, std::move(commands),
-                      [&leader, hosts, remote](size_t command, const ssh::RemoteResult& result) {
-                        leader.agent_ended(remote[command], explain(hosts[remote[command]].name, result));
-                      });
-    loop.post(wire::prepare_tls);  // While the hosts' sshd start.
+    commands_.emplace(
+        loop, commands, [this, &leader, commands, remote](size_t command, const ssh::RemoteResult& result) {
+          const auto report = [&leader, index = remote[command], host = commands[command].host](
+                                  const ssh::RemoteResult& last) { leader.agent_ended(index, explain(host, last)); };
+          if (lacks_command(result)) return bundled_.start(commands[command], report);
+          report(result);
+        });
   }
 
  private:
-  std::optional<wire::SecureListener> listener_;
+  CallBack call_back_;
+  BundledAgents bundled_;
   std::optional<ssh::RemoteCommands> commands_;
 };
 

@@ -1,6 +1,7 @@
 """Installs Muster, and compiles the programs that tests launch."""
 
 import os
+import shutil
 from pathlib import Path
 
 from .support import REPOSITORY, call, need_program, peer
@@ -21,6 +22,13 @@ def install_muster(folder):
     except RuntimeError as error:
         raise RuntimeError(f"{error}Build everything, or set MUSTER_PREFIX to a partly built folder.") from None
     return prefix
+
+
+def copy_muster(prefix, host, folder):
+    """Installs it again in one of a host's private folders."""
+    for part in ("bin", "libexec"):
+        shutil.copytree(prefix / part, host.path(folder) / part, symlinks=True)
+    return folder
 
 
 def mpi_tool(name, mpi):

@@ -1,0 +1,1 @@
+muster_library(handoff PUBLIC muster_submit PRIVATE muster_command_line muster_htcondor muster_os)

@@ -1,0 +1,1 @@
+muster_library(htcondor PUBLIC muster_classad muster_os)
