@@ -68,7 +68,8 @@ def peers(hosts, shape, mpi, as_installed):
     label = PEER_NAMES[mpi] + (" over ssh" if shape.nodes else "")
     words = [mpi_tool("mpirun", mpi), "-n", shape.ranks, "--bind-to", "none", "--host", shape.slots]
     exports = [word for name in TUNED_MPI for word in ("-x", name)] if mpi.startswith("ompi") else []
-    yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), True, "bob", TUNED_MPI)
+    yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), True, "bob", TUNED_MPI,
+                   hello_only=mpi == "ompi5" and shape.nodes > 0)
     if as_installed:
         yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words))
 
