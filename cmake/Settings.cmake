@@ -21,6 +21,11 @@ endif()
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 
+# A launch starts three programs in a row, and loading the C++ libraries would take each a millisecond.
+include(CMakeDependentOption)
+cmake_dependent_option(MUSTER_STATIC_RUNTIME "Link libstdc++, fmt and protobuf into the programs of a launch" ON
+                       "NOT MUSTER_SANITIZE" OFF)
+
 if(MUSTER_SANITIZE)
   add_compile_options(-fsanitize=${MUSTER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   # GCC's shared runtimes do not agree on where reports go.

@@ -50,6 +50,20 @@ function(muster_messages name)
   target_link_libraries(muster_${name}_messages PUBLIC protobuf::libprotobuf-lite ${ARGN})
 endfunction()
 
+# For a program that users wait for. It must load no other C++ library, which would bring a second runtime.
+function(muster_quick_to_start name)
+  if(NOT MUSTER_STATIC_RUNTIME)
+    return()
+  endif()
+  if(NOT TARGET muster_fmt)
+    # Distributions ship no static fmt, but its headers hold all of its code.
+    add_library(muster_fmt OBJECT ${PROJECT_SOURCE_DIR}/cmake/static_fmt.cpp)
+    target_link_libraries(muster_fmt PRIVATE fmt::fmt-header-only)
+  endif()
+  target_link_libraries(${name} PRIVATE muster_fmt)
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+endfunction()
+
 # A program that travels in the bundle finds its libraries beside it. Unlike RUNPATH, RPATH serves their needs too.
 function(muster_bundled name)
   set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN/lib" INSTALL_RPATH "$ORIGIN/lib")

@@ -1,2 +1,3 @@
 muster_library(cli PUBLIC muster_client PRIVATE muster_accounting muster_handoff muster_submit muster_command_line)
 muster_program(muster bin muster_cli)
+muster_quick_to_start(muster)
