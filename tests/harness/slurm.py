@@ -6,6 +6,7 @@ from pathlib import Path
 from .support import call, need_program, wait_until
 
 # No cgroups and no binding, since the nodes' CPUs are made up. The epilog makes Slurm refill freed CPUs at once.
+# The rest of the tuning follows SchedMD's High Throughput guide, but for `defer`, which trades latency away.
 SETTINGS = """
 ClusterName=test
 SlurmctldHost=head
@@ -22,7 +23,11 @@ PluginDir={plugins}:{folder}
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=2,bf_continue,bf_max_job_test=100
+PriorityType=priority/basic
+SlurmctldDebug=error
+SlurmdDebug=error
+MaxJobCount=100000
 Epilog=/bin/true
 MessageTimeout=30
 NodeName=node[1-{nodes}] CPUs={cpus} RealMemory=4096
@@ -41,20 +46,20 @@ def disable_cgroups(folder, plugins):
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/none\n")
 
 
-def start_slurm(hosts, cpus):
+def start_slurm(hosts, cpus, more_settings=""):
     controller, node_daemon, munged = map(need_program, ("slurmctld", "slurmd", "munged"))
     root = hosts.accounts["root"]
     folder = root.make_folder(hosts.folder / "slurm")
     plugins = next(Path("/usr/lib").glob("*/slurm-wlm"))
-    settings = root.write(folder / "slurm.conf",
-                          SETTINGS.format(folder=folder, plugins=plugins, nodes=len(hosts.nodes), cpus=cpus))
+    usual = SETTINGS.format(folder=folder, plugins=plugins, nodes=len(hosts.nodes), cpus=cpus)
+    settings = root.write(folder / "slurm.conf", f"{usual}{more_settings}\n")
     key = root.write(folder / "munge.key", os.urandom(128), 0o600)
     disable_cgroups(folder, plugins)
     for host in hosts.hosts:
         host.env["SLURM_CONF"] = settings
         root.make_folder(host.path("/run/munge"))
-        host.run([munged, "--force", f"--key-file={key}", "--log-file=/run/munge/log", "--seed-file=/run/munge/seed"],
-                 user="root")
+        host.run([munged, "--force", "--num-threads=10", f"--key-file={key}", "--log-file=/run/munge/log",
+                  "--seed-file=/run/munge/seed"], user="root")
     daemons = [hosts.head.start([controller, "-D", "-c"], user="root")]
     wait_until(lambda: hosts.head.run(["scontrol", "ping"], check=False).returncode == 0, lambda: daemons[0].stderr)
     for node in hosts.nodes:
