@@ -179,6 +179,7 @@ void Agent::forward_signal(int signal) {
 }
 
 void Agent::fail(const std::string& why) {
+  failed_ = true;
   wire::ToLeader message;
   message.set_failure(why);
   leader_->send(message);
@@ -231,6 +232,7 @@ void Agent::clear() {
   phase_ = Phase::kCleared;
   if (ranks_) ranks_->meter().stop();
   if (!kill_descendants()) {
+    failed_ = true;
     wire::ToLeader message;
     message.set_failure("some of the job's processes cannot be killed; they may be stuck in a file system or a driver");
     leader_->send(message);
@@ -243,6 +245,7 @@ void Agent::leave() {
   context_.session.remove();
   if (!end_order_.orderly()) remove_abandoned_segments();
   if (leader_lost_) return loop_.stop();
+  done_ = true;
   wire::ToLeader message;
   *message.mutable_done() = ranks_ ? ranks_->meter().usage() : wire::Usage();
   leader_->send(message);

@@ -19,6 +19,8 @@ class Agent {
         const wire::AgentOrder& order, std::unique_ptr<wire::Link> leader);
 
   void run();
+  /// Afterwards: whether the job ended well, and this process is as it was before.
+  bool left_no_trace() const { return done_ && end_order_.orderly() && !failed_ && !context_.order.mpi(); }
 
  private:
   enum class Phase {
@@ -60,6 +62,8 @@ class Agent {
   wire::End end_order_;
   os::Timer end_timer_;
   bool leader_lost_ = false;
+  bool failed_ = false;
+  bool done_ = false;
 };
 
 }  // namespace muster::agent

@@ -53,7 +53,7 @@ int run_with_keeper(const Session& session, const std::function<int()>& agent) {
   if (child < 0) tell_user("cannot start an agent: " + error_text(errno));
   const int code = child < 0 ? exit_code::kCouldNotRun : wait_for_agent(child, signals);
   kill_descendants();
-  session.remove();
+  session.latest().remove();
   if (code != 0) remove_abandoned_segments();
   return code;
 }

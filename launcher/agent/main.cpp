@@ -4,6 +4,7 @@
 // muster-agent ssh                 standard input holds the order alone
 // muster-agent srun NODELIST       the same, in a slot of Slurm
 // muster-agent htcondor INDEX CPUS the same, in a slot of HTCondor
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -37,8 +38,6 @@ std::optional<wire::AgentOrder> wait_for_order(os::EventLoop& loop, wire::Link& 
       },
       [&](const std::string&) { loop.stop(); });
   loop.run();
-  // A job outlives the daemon that started it.
-  starter.receive<wire::ToNewAgent>([](wire::ToNewAgent&) {}, [](const std::string&) {});
   return order;
 }
 
@@ -58,32 +57,40 @@ LinkPointer call_leader(os::EventLoop& loop, const wire::Contact& leader) {
   return link;
 }
 
-/// The process ends inside the job, because libpmix's threads may still post to its objects.
-[[noreturn]] void serve(os::EventLoop& loop, const Session& session, const hardware::Hardware& hardware, MpiHost& mpi,
-                        const wire::AgentOrder& order, LinkPointer leader) {
+/// Returns only if it may take another job. Otherwise the process ends inside this one, because libpmix's threads may
+/// still post to its objects.
+void serve(os::EventLoop& loop, const Session& session, const hardware::Hardware& hardware, MpiHost& mpi,
+           const wire::AgentOrder& order, LinkPointer leader) {
   Agent agent(loop, session, hardware, mpi, order, std::move(leader));
   agent.run();
-  ::_exit(0);
+  if (!agent.left_no_trace() || !os::may_serve_again()) ::_exit(0);
 }
 
-int serve_starter(const Session& session, const hardware::Hardware& hardware, os::Fd socket) {
+int serve_starter(Session session, const hardware::Hardware& hardware, os::Fd socket) {
   return run_with_keeper(session, [&]() -> int {
     os::EventLoop loop;
-    MpiHost mpi(loop, session, hardware);
     auto starter = std::make_unique<wire::Link>(loop, std::move(socket));
-    wire::FromNewAgent report;
-    report.set_keeper_pid(::getppid());
-    starter->send(report);
-    std::optional<wire::AgentOrder> order;
-    LinkPointer leader;
-    try {
-      order = wait_for_order(loop, *starter, mpi);
-      if (order) leader = order->has_leader() ? call_leader(loop, order->leader()) : std::move(starter);
-    } catch (const std::exception& error) {
-      report.set_failure(error.what());
+    const mode_t mask = os::current_umask();
+    for (bool orphaned = false; !orphaned; session.renew()) {
+      MpiHost mpi(loop, session, hardware);
+      wire::FromNewAgent report;
+      report.set_keeper_pid(::getppid());
       starter->send(report);
+      std::optional<wire::AgentOrder> order;
+      LinkPointer leader;
+      try {
+        order = wait_for_order(loop, *starter, mpi);
+        // A job outlives the daemon that started it.
+        starter->receive<wire::ToNewAgent>([](wire::ToNewAgent&) {}, [&](const std::string&) { orphaned = true; });
+        if (order) leader = order->has_leader() ? call_leader(loop, order->leader()) : std::move(starter);
+      } catch (const std::exception& error) {
+        report.set_failure(error.what());
+        starter->send(report);
+      }
+      if (!leader) break;
+      serve(loop, session, hardware, mpi, *order, std::move(leader));
+      ::umask(mask);
     }
-    if (leader) serve(loop, session, hardware, mpi, *order, std::move(leader));
     session.remove();
     return 0;
   });
@@ -104,6 +111,7 @@ int serve_order_on_input(const std::vector<std::string>& arguments) {
     os::EventLoop loop;
     MpiHost mpi(loop, session, hardware);
     serve(loop, session, hardware, mpi, order, call_leader(loop, order.leader()));
+    return 0;
   });
 }
 

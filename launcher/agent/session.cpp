@@ -1,6 +1,7 @@
 #include "launcher/agent/session.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,8 @@ namespace muster::agent {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr size_t kNameDigits = 10;
 
 std::string first_writable(std::initializer_list<std::string> folders) {
   const auto* found = std::find_if(folders.begin(), folders.end(), [](const std::string& folder) {
@@ -59,13 +62,29 @@ void make_private_folder(const std::string& path) {
 
 Session Session::create(const std::string& outer_folder, const std::string& outer_scratch) {
   const std::string temporary = os::environment_value("TMPDIR");
-  Session session{
-      .folder = first_writable({outer_folder, "/dev/shm", "/tmp", temporary}) + "/muster-" + os::random_hex(10),
-      // A name of its own, since others can read the first and could take it here before we do.
-      .scratch = first_writable({temporary}) + "/muster-scratch-" + os::random_hex(10),
-      .outer_scratch = outer_scratch,
-      .is_guest = !outer_folder.empty()};
-  make_private_folder(session.folder);
+  const std::string digits(kNameDigits, '0');
+  void* const shared = ::mmap(nullptr, 2 * kNameDigits, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw_errno("share memory with the keeper");
+  Session session{.folder = first_writable({outer_folder, "/dev/shm", "/tmp", temporary}) + "/muster-" + digits,
+                  .scratch = first_writable({temporary}) + "/muster-scratch-" + digits,
+                  .outer_scratch = outer_scratch,
+                  .is_guest = !outer_folder.empty(),
+                  .shared_names = static_cast<char*>(shared)};
+  session.renew();
+  return session;
+}
+
+void Session::renew() {
+  // Scratch has a name of its own, since others can read the first and could take it there before we do.
+  std::ranges::copy(os::random_hex(2 * kNameDigits), shared_names);
+  *this = latest();
+  make_private_folder(folder);
+}
+
+Session Session::latest() const {
+  Session session = *this;
+  std::copy_n(shared_names, kNameDigits, session.folder.end() - kNameDigits);
+  std::copy_n(shared_names + kNameDigits, kNameDigits, session.scratch.end() - kNameDigits);
   return session;
 }
 

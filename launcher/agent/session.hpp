@@ -13,9 +13,16 @@ struct Session {
   /// For the agent of an mpirun call inside a job, that job's scratch folder on this host.
   std::string outer_scratch;
   bool is_guest = false;
+  /// The random parts of the latest two names, in memory that processes forked since `create` share.
+  char* shared_names = nullptr;
 
   /// With an `outer_folder`, the folder is made inside it, and so goes when the outer job does.
   static Session create(const std::string& outer_folder = "", const std::string& outer_scratch = "");
+
+  /// Takes new names and makes the folder, for the agent's next job.
+  void renew();
+  /// As the last `renew`, in any process, has left it.
+  Session latest() const;
 
   /// Makes the scratch folder of one node, and returns it.
   std::string make_scratch(uint32_t node) const;

@@ -70,6 +70,7 @@ Meter::Meter(os::EventLoop& loop, Setup setup)
       memory_(setup_.memory),
       last_sample_(whole_.started),
       timer_(loop) {
+  ::getrusage(RUSAGE_CHILDREN, &earlier_);
   timer_.start(kShortestPause, [this] { sample(); });
 }
 
@@ -102,6 +103,7 @@ pid_t Meter::reap(int& status) {
   if (::wait4(pid, &status, WNOHANG, &used) != pid) return 0;
   add_time(usage, {microseconds(used.ru_utime), microseconds(used.ru_stime)});
   raise_memory(usage, used.ru_maxrss);
+  largest_reaped_kb_ = std::max<uint64_t>(largest_reaped_kb_, used.ru_maxrss);
   if (sessions_.contains(pid)) usage.set_wall_us(microseconds(os::Clock::now() - account.started));
   seen_.erase(pid);
   thread_waits_us_.erase(pid);
@@ -201,9 +203,11 @@ wire::Usage Meter::usage() const {
   }
   rusage reaped{};
   ::getrusage(RUSAGE_CHILDREN, &reaped);
-  raise_time(total, {microseconds(reaped.ru_utime), microseconds(reaped.ru_stime)});
+  raise_time(total, {growth(microseconds(earlier_.ru_utime), microseconds(reaped.ru_utime)),
+                     growth(microseconds(earlier_.ru_stime), microseconds(reaped.ru_stime))});
   total.set_peak_threads(std::max<uint64_t>(total.peak_threads(), 1));
-  total.set_peak_memory_kb(std::max<uint64_t>(memory_.peak_kb(), reaped.ru_maxrss));
+  const uint64_t largest_kb = reaped.ru_maxrss > earlier_.ru_maxrss ? reaped.ru_maxrss : largest_reaped_kb_;
+  total.set_peak_memory_kb(std::max(memory_.peak_kb(), largest_kb));
   const uint32_t slots = setup_.memory ? std::max(setup_.memory->slots(), 1U) : 1;
   total.set_slot_memory_kb(total.peak_memory_kb() / slots);
   if (setup_.memory && setup_.memory->requested()) total.set_slot_limit_mb(setup_.memory->megabytes() / slots);

@@ -4,6 +4,8 @@
 // busy threads and affinity have no event: they are sampled from /proc, as often as a fixed share of a core pays for.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <functional>
 #include <unordered_map>
 
@@ -67,6 +69,9 @@ class Meter {
   std::unordered_map<pid_t, uint64_t> thread_waits_us_;
   /// The host's own peaks, which are not the sums of the ranks'.
   Account whole_;
+  /// What this process had reaped before this job, and the largest that it has reaped for it.
+  rusage earlier_{};
+  uint64_t largest_reaped_kb_ = 0;
   MemoryGauge memory_;
   Allowance allowance_;
   os::Clock::time_point last_sample_;

@@ -66,9 +66,10 @@ Agents::Handle Agents::fork(const os::Account& account) {
   return agent;
 }
 
-Agents::Handle Agents::spare_for(const os::Account& account) {
-  return std::ranges::find_if(
-      agents_, [&](const Agent& agent) { return agent.holding.run == 0 && !agent.ending && agent.account == account; });
+Agents::Handle Agents::spare_for(const os::Account& account, bool mpi) {
+  return std::ranges::find_if(agents_, [&](const Agent& agent) {
+    return agent.holding.run == 0 && !agent.ending && agent.resting.has_value() != mpi && agent.account == account;
+  });
 }
 
 void Agents::prepare_spares() {
@@ -83,7 +84,7 @@ void Agents::prepare_spares() {
   message.set_prepare(true);
   try {
     for (const os::Account& account : wanted) {
-      if (spare_for(account) == agents_.end()) fork(account)->link->send(message);
+      if (spare_for(account, true) == agents_.end()) fork(account)->link->send(message);
     }
   } catch (const Failure& failure) {
     pool::log_warning(failure.what());
@@ -101,7 +102,7 @@ void Agents::start(wire::RunOrder order) {
   if (arrived_.size() > kMostRunsRemembered) horizon_ = std::max(horizon_, arrived_.extract(arrived_.begin()).value());
   const os::Account account = order.has_account() ? pool::account_of(order.account()) : owner_;
   const bool mpi = order.order().mpi();
-  auto agent = mpi ? spare_for(account) : agents_.end();
+  auto agent = spare_for(account, mpi);
   try {
     if (closing_) throw Failure("its node daemon is stopping");
     if (agent == agents_.end()) agent = fork(account);
@@ -109,7 +110,8 @@ void Agents::start(wire::RunOrder order) {
     return on_ended_(order.run(), failure.what());
   }
   LedgerEntry& holding = agent->holding;
-  holding = {order.run(), "", cores_.take(order.cpus())};
+  agent->resting.reset();
+  holding = {order.run(), holding.keeper, cores_.take(order.cpus())};
   for (const std::string& gpu : gpus_) {
     if (std::ssize(holding.gpus) < order.gpus() && taken_gpus_.insert(gpu).second) holding.gpus.push_back(gpu);
   }
@@ -129,7 +131,8 @@ void Agents::start(wire::RunOrder order) {
 
 void Agents::hear(Handle agent, const wire::FromNewAgent& message) {
   if (message.has_failure()) agent->failure = message.failure();
-  if (!message.has_keeper_pid() || agent->keeper != 0) return;
+  if (!message.has_keeper_pid()) return;
+  if (agent->keeper != 0) return let_rest(agent);
   agent->keeper = message.keeper_pid();
   if (agent->ending) {
     tell_to_end(*agent);
@@ -140,7 +143,7 @@ void Agents::hear(Handle agent, const wire::FromNewAgent& message) {
 
 void Agents::pass_order(Agent& agent) {
   try {
-    agent.holding.keeper = pool::process_mark(agent.keeper);
+    if (agent.holding.keeper.empty()) agent.holding.keeper = pool::process_mark(agent.keeper);
     ledger_.append(agent.holding);
   } catch (const Failure& failure) {
     agent.failure = failure.what();
@@ -164,18 +167,27 @@ void Agents::end(uint64_t run) {
   }
 }
 
+void Agents::let_rest(Handle agent) {
+  agent->resting.emplace(loop_).start(closing_ ? os::Clock::duration() : os::kLongestRest,
+                                      [this, agent] { tell_to_end(*agent); });
+  release(std::exchange(agent->holding, {.keeper = agent->holding.keeper}), "");
+}
+
+void Agents::release(const LedgerEntry& holding, const std::string& failure) {
+  if (holding.run == 0) return;
+  cores_.give_back(holding.cpus);
+  for (const std::string& gpu : holding.gpus) taken_gpus_.erase(gpu);
+  on_ended_(holding.run, failure);
+  if (refill_.running() && runs().empty()) prepare_spares();
+}
+
 void Agents::ended(Handle agent) {
   const LedgerEntry holding = std::move(agent->holding);
   std::string failure = std::move(agent->failure);
   if (failure.empty() && agent->keeper == 0 && !agent->adopted)
     failure = "its agent did not start; see the node daemon's log";
   agents_.erase(agent);
-  if (holding.run != 0) {
-    cores_.give_back(holding.cpus);
-    for (const std::string& gpu : holding.gpus) taken_gpus_.erase(gpu);
-    on_ended_(holding.run, failure);
-    if (refill_.running() && runs().empty()) prepare_spares();
-  }
+  release(holding, failure);
   check_closed();
 }
 

@@ -42,17 +42,21 @@ class Agents {
     LedgerEntry holding;
     /// Kept back until the keeper is known and is in the ledger.
     std::optional<wire::AgentOrder> order;
+    /// It is between two jobs, and has no PMIx server.
+    std::optional<os::Timer> resting;
     bool ending = false;
     std::string failure;
   };
   using Handle = std::list<Agent>::iterator;
 
   Handle fork(const os::Account& account);
-  Handle spare_for(const os::Account& account);
+  Handle spare_for(const os::Account& account, bool mpi);
   void prepare_spares();
   void hear(Handle agent, const wire::FromNewAgent& message);
   void pass_order(Agent& agent);
   void tell_to_end(Agent& agent);
+  void let_rest(Handle agent);
+  void release(const LedgerEntry& holding, const std::string& failure);
   void ended(Handle agent);
   void check_closed();
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -48,8 +49,12 @@ std::vector<LedgerEntry> Ledger::read() const {
 }
 
 std::vector<LedgerEntry> Ledger::live_entries() const {
-  std::vector<LedgerEntry> entries = read();
-  std::erase_if(entries, [](const LedgerEntry& entry) { return !pool::marked_process(entry.keeper); });
+  std::map<std::string, LedgerEntry> latest;
+  for (const LedgerEntry& entry : read()) latest[entry.keeper] = entry;
+  std::vector<LedgerEntry> entries;
+  for (auto& [keeper, entry] : latest) {
+    if (pool::marked_process(keeper)) entries.push_back(std::move(entry));
+  }
   return entries;
 }
 

@@ -1,6 +1,7 @@
 // The agents that a node daemon has started, on disk, so that its successor knows which cores are taken.
 //
-// A line is appended before each order is passed on. Ends are not written: a keeper that no longer runs has ended.
+// A line is appended before each order is passed on. Ends are not written: a run has ended if its keeper is gone or
+// has a later line. One that is between two runs ends with its daemon.
 #pragma once
 
 #include <string>
@@ -23,7 +24,7 @@ class Ledger {
  public:
   explicit Ledger(std::string path);
 
-  /// The entries whose keepers still run.
+  /// The last entry of each keeper that still runs.
   std::vector<LedgerEntry> live_entries() const;
   uint64_t last_run() const { return last_run_; }
   void append(const LedgerEntry& entry);

@@ -1,6 +1,7 @@
 #include "launcher/os/fork_server.hpp"
 
 #include <fcntl.h>
+#include <sys/single_threaded.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,10 +22,15 @@ constexpr const char* kBindNow = "LD_BIND_NOW";
 using Id = uid_t;
 constexpr size_t kMostIds = 2 + NGROUPS_MAX;
 
+constexpr std::chrono::seconds kLongestService{2};
+/// Long past, in any process but a server's child.
+Clock::time_point service_ends;
+
 [[noreturn]] void run_child(std::span<const Id> ids, Fd socket, const std::function<int(Fd)>& child) {
   ::_exit(run_main([&] {
     std::signal(SIGCHLD, SIG_DFL);
     ::setsid();
+    service_ends = Clock::now() + kLongestService;
     const Fd nothing = open_file("/dev/null", O_RDWR);
     ::dup2(nothing.get(), STDIN_FILENO);
     become({ids[0], ids[1], {ids.begin() + 2, ids.end()}});
@@ -67,6 +73,8 @@ Fd ForkServer::start_child(const Account& account) {
   }
   return std::move(ours);
 }
+
+bool may_serve_again() { return __libc_single_threaded != 0 && Clock::now() < service_ends; }
 
 void serve_forks(const std::function<int(Fd)>& child) {
   ::unsetenv(kBindNow);

@@ -2,6 +2,7 @@
 // The server is a program of its own, so that its children never have a daemon's memory or its key.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -33,5 +34,13 @@ class ForkServer {
 /// The server's side: takes requests on standard input until that closes. It must have one thread.
 /// `child` gets the other end of the daemon's socket, and returns the process's exit code.
 void serve_forks(const std::function<int(Fd)>& child);
+
+/// Whether a server's child that has finished a job may take another for its account, which spares a stream of short
+/// jobs most of their cost. One that has started a thread may not, since the thread may be stuck on the job's files;
+/// nor may an old one, so that whatever a job did to it is soon gone.
+bool may_serve_again();
+
+/// How long a daemon keeps such a child for the next job.
+constexpr std::chrono::milliseconds kLongestRest{100};
 
 }  // namespace muster::os

@@ -4,10 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include <fmt/core.h>
 
 #include "launcher/classad/value.hpp"
 #include "launcher/os/failure.hpp"
+#include "launcher/os/fork_server.hpp"
 #include "launcher/run/job_log.hpp"
 #include "launcher/run/job_usage.hpp"
 #include "launcher/run/submitted_plan.hpp"
@@ -38,7 +41,8 @@ void apply_exit_policy(classad::Ad job, wire::Result& result) {
   }
 }
 
-void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
+/// Returns whether the job ran to its end.
+bool lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
   starters::Lease lease{order.grant(), scheduler.take_descriptor(), order.key(), scheduler.take_descriptor()};
   const auto cluster = std::make_shared<const classad::Ad>(classad::Ad::parse(order.cluster_ad()));
   std::vector<classad::Ad> procs;
@@ -69,28 +73,51 @@ void lead(starters::Broker& scheduler, const wire::LeaderOrder& order) {
   apply_exit_policy(procs[0], result);
   log.ended(result);
   scheduler.report(lease, result);
+  return result.outcome() == wire::Result::ENDED;
 }
 
-}  // namespace
-
-int serve_scheduler(os::Fd socket) {
-  ::prctl(PR_SET_NAME, "muster-leader");
-  ::umask(kPrivateUmask);
-  os::EventLoop loop;
-  starters::Broker scheduler(loop, std::move(socket), "the scheduler");
+/// Empty if the scheduler has no more to do.
+wire::FromBroker next_order(starters::Broker& scheduler) {
   wire::ToBroker greeting;
   greeting.set_leader_pid(::getpid());
   scheduler.send(greeting);
-  const wire::FromBroker order = scheduler.receive();
-  if (order.has_lead()) lead(scheduler, order.lead());
+  try {
+    for (;;) {
+      // News of the last job's agents may still be on its way.
+      if (wire::FromBroker message = scheduler.receive(); !message.has_agent_failure()) return message;
+    }
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
+int write_logs(const wire::LogOrder& order) {
   int code = 0;
-  for (const wire::LogOrder::Entry& entry : order.log().entries()) {
+  for (const wire::LogOrder::Entry& entry : order.entries()) {
     code |= run_main([&] {
       os::append_to_file(entry.path(), entry.text());
       return 0;
     });
   }
   return code;
+}
+
+}  // namespace
+
+int serve_scheduler(os::Fd socket) {
+  ::prctl(PR_SET_NAME, "muster-leader");
+  sigset_t blocked_at_first;
+  ::sigprocmask(SIG_BLOCK, nullptr, &blocked_at_first);
+  os::EventLoop loop;
+  starters::Broker scheduler(loop, std::move(socket), "the scheduler");
+  for (;;) {
+    ::umask(kPrivateUmask);
+    const wire::FromBroker order = next_order(scheduler);
+    if (!order.has_lead()) return write_logs(order.log());
+    if (!lead(scheduler, order.lead()) || !os::may_serve_again()) return 0;
+    // A signal that was meant for the last job must not wait for the next.
+    ::sigprocmask(SIG_SETMASK, &blocked_at_first, nullptr);
+  }
 }
 
 }  // namespace muster::run

@@ -63,6 +63,31 @@ void Leaders::watch(RunId run, pid_t pid) {
   });
 }
 
+void Leaders::find_process(RunId run, const os::Account& account) {
+  Leader& leader = leaders_.at(run);
+  leader.account = account;
+  const auto ready =
+      std::ranges::find_if(resting_, [&](const Resting& one) { return one.pid != 0 && one.account == account; });
+  if (ready == resting_.end()) {
+    leader.link = std::make_unique<wire::Link>(service_.loop, server().start_child(account));
+    return;
+  }
+  leader.link = std::move(ready->link);
+  const pid_t pid = ready->pid;
+  resting_.erase(ready);
+  watch(run, pid);
+}
+
+void Leaders::let_rest(Leader& leader) {
+  if (leader.contact || leader.signalled) return;
+  const auto one = resting_.emplace(resting_.begin());
+  one->account = std::move(leader.account);
+  one->link = std::move(leader.link);
+  one->link->receive<wire::ToBroker>([one](wire::ToBroker& message) { one->pid = message.leader_pid(); },
+                                     [this, one](const std::string&) { resting_.erase(one); });
+  one->patience.emplace(service_.loop).start(os::kLongestRest, [this, one] { resting_.erase(one); });
+}
+
 void Leaders::prepare(RunId run, std::optional<Attached> attached) {
   Leader& leader = leaders_[run];
   try {
@@ -71,15 +96,17 @@ void Leaders::prepare(RunId run, std::optional<Attached> attached) {
       leader.contact = std::move(attached->contact);
       watch(run, attached->pid);
     } else {
-      const Job& job = *service_.core.find(service_.core.runs().at(run).job);
-      leader.link = std::make_unique<wire::Link>(service_.loop, server().start_child(job.cluster->account));
+      find_process(run, service_.core.find(service_.core.runs().at(run).job)->cluster->account);
     }
   } catch (const Failure& failure) {
     return fail(run, failure.what());
   }
   leader.link->receive<wire::ToBroker>(
       [this, run](wire::ToBroker& message) {
-        if (message.has_result()) return end(run, message.result());
+        if (message.has_result()) {
+          let_rest(leaders_.at(run));
+          return end(run, message.result());
+        }
         if (const auto known = service_.core.runs().find(run);
             message.has_progress() && known != service_.core.runs().end())
           return service_.show_progress(known->second.job, message.progress());
@@ -219,6 +246,7 @@ void Leaders::stop(const Actions::Stop& order) {
   if (found == leaders_.end()) return;
   Leader& leader = found->second;
   if (!leader.launched) return cancel(order.run, order.reason);
+  leader.signalled = true;
   if (order.force || !leader.contact || !leader.link)
     return leader.process->send_signal(order.force ? SIGKILL : SIGTERM);
   wire::FromBroker message;

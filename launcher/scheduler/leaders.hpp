@@ -1,7 +1,10 @@
 // The leaders of running jobs: those that the scheduler forks, those of `muster run`, and those that it finds running.
 //
 // A leader is forked while its run is being saved. It and the agents get their orders only once both are done.
+// One whose job has ended may offer itself again, and then serves its account's next job, if that comes soon.
 #pragma once
+
+#include <list>
 
 #include "launcher/os/fork_server.hpp"
 #include "launcher/os/process.hpp"
@@ -43,10 +46,23 @@ class Leaders {
     std::optional<os::ExitWatch> process;
     /// Only an attached leader comes with one.
     std::optional<wire::Contact> contact;
+    os::Account account;
     bool saved = false;
     bool launched = false;
+    bool signalled = false;
   };
 
+  /// A forked leader between two jobs. It ends when its link closes.
+  struct Resting {
+    os::Account account;
+    std::unique_ptr<wire::Link> link;
+    /// Zero until it has offered itself.
+    pid_t pid = 0;
+    std::optional<os::Timer> patience;
+  };
+
+  void find_process(RunId run, const os::Account& account);
+  void let_rest(Leader& leader);
   void watch(RunId run, pid_t pid);
   void launch_if_ready(RunId run);
   void launch(const Run& run, Leader& leader);
@@ -62,6 +78,8 @@ class Leaders {
   std::optional<os::ForkServer> server_;
   UserLogs logs_;
   std::map<RunId, Leader> leaders_;
+  /// The latest first.
+  std::list<Resting> resting_;
 };
 
 /// Tells a `muster run` that it will get no hosts.

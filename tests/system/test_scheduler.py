@@ -1,6 +1,7 @@
 """Scheduling, its explanations, and the queue's durability."""
 
 import json
+import os
 import re
 
 from harness import REPOSITORY, wait_until
@@ -69,6 +70,39 @@ def test_500_jobs_of_two_accounts_run_once_while_the_scheduler_is_killed_20_time
     assert root.values("history", "ExitCode") == ["0"] * 500
     root("pool", "down")
     hosts.assert_clean()
+
+
+def test_short_jobs_share_an_agent_and_nothing_of_each_other(local):
+    pool = simulated(local, "a:1")
+    # Even jobs use memory and CPU, and leave a file and a process. Odd ones look for those.
+    pool("wait", pool.submit("""
+        echo $PPID $_CONDOR_SCRATCH_DIR >> places
+        if test $(($1 % 2)) = 1; then
+            read pid folder < left
+            ! kill -0 $pid && ! test -e $folder && test -z "$(ls $_CONDOR_SCRATCH_DIR)"
+            exit
+        fi
+        dd if=/dev/urandom of=/dev/null bs=40M count=1 iflag=fullblock
+        touch $_CONDOR_SCRATCH_DIR/file
+        setsid sleep 60 > /dev/null 2>&1 &
+        echo $! $_CONDOR_SCRATCH_DIR > left""", "arguments = $(Process)", queue=12))
+    agents, folders = zip(*map(str.split, pool.read("places").splitlines()))
+    assert len(set(folders)) == 12 and any(agents[even] == agents[even + 1] for even in range(0, 12, 2))
+    jobs = sorted(pool.ads("history"), key=lambda ad: ad["ProcId"])
+    assert [ad["ResidentSetSize"] > 40_000 for ad in jobs] == [True, False] * 6
+    seconds = [ad["RemoteUserCpu"] + ad["RemoteSysCpu"] for ad in jobs]
+    assert sum(seconds[1::2]) < sum(seconds[::2])
+    # Only the host's spare stays.
+    wait_until(lambda: sorted(process.name for process in local.processes()
+                              if process.name in ("muster-leader", "muster-keeper")) == ["muster-keeper"])
+
+
+def test_a_killed_agent_leaves_nothing_of_its_later_job(local):
+    pool = simulated(local, "a:1")
+    script = 'echo $_CONDOR_SCRATCH_DIR ${MUSTER_SOCKET%/*} >> folders; test $1 != 3 || exec kill -9 $PPID'
+    job = pool.submit(script, "arguments = $(Process)", "+MusterMaxRestarts = 0", queue=4)
+    assert "its agent was killed" in pool.fails(125, "wait", job)
+    wait_until(lambda: not any(map(os.path.exists, pool.read("folders").split())), "the jobs' folders to go")
 
 
 def test_a_full_disk_refuses_submits_and_loses_nothing(cluster):
