@@ -20,10 +20,10 @@ std::vector<wire::Selection> parse_jobs(std::span<const std::string> words) {
   return jobs;
 }
 
-int act_on_jobs(const Invocation& call, JobAction::Verb verb, std::string_view done) {
-  const pool::Options options = call.parse({{"constraint const", kValue}, {"all"}, {"reason", kValue}});
+int act_on_jobs(const Options& options, JobAction::Verb verb, std::string_view done) {
   const bool by_rule = options.has("constraint") || options.has("all");
-  std::vector<wire::Selection> selections = parse_jobs(options.operands(by_rule ? 0 : 1));
+  if (!by_rule && options.operands(0).empty()) options.refuse("name a job, or give -constraint or -all");
+  std::vector<wire::Selection> selections = parse_jobs(options.operands(0));
   if (selections.empty()) selections.emplace_back().set_constraint("true");
   wire::Request request;
   JobAction& action = *request.mutable_job_action();
@@ -46,14 +46,28 @@ int act_on_jobs(const Invocation& call, JobAction::Verb verb, std::string_view d
   return code;
 }
 
+int act_on_hosts(const Options& options, wire::HostAction::Verb verb, std::string_view done) {
+  wire::Request request;
+  wire::HostAction& action = *request.mutable_host_action();
+  action.set_verb(verb);
+  action.set_reason(options.value("reason").value_or(""));
+  for (const rank_mapper::HostEntry& host : rank_mapper::parse_host_list(join(options.operands(1), ","))) {
+    action.add_hosts(host.name);
+  }
+  const int64_t running = Client().ask(request).count();
+  fmt::print("{} {}{}\n", count_of(action.hosts_size(), "host"), done,
+             running > 0 && verb != wire::HostAction::RESUME ? "; the jobs that are there may finish" : "");
+  return 0;
+}
+
 }  // namespace
 
-int rm_command(const Invocation& call) { return act_on_jobs(call, JobAction::REMOVE, "removed"); }
-int hold_command(const Invocation& call) { return act_on_jobs(call, JobAction::HOLD, "held"); }
-int release_command(const Invocation& call) { return act_on_jobs(call, JobAction::RELEASE, "released"); }
+int rm_command(const Options& options) { return act_on_jobs(options, JobAction::REMOVE, "removed"); }
+int hold_command(const Options& options) { return act_on_jobs(options, JobAction::HOLD, "held"); }
+int release_command(const Options& options) { return act_on_jobs(options, JobAction::RELEASE, "released"); }
 
-int wait_command(const Invocation& call) {
-  std::vector<wire::Selection> jobs = parse_jobs(call.parse().operands(1));
+int wait_command(const Options& options) {
+  std::vector<wire::Selection> jobs = parse_jobs(options.operands(1));
   std::ranges::sort(jobs, {}, [](const wire::Selection& job) { return std::pair(job.cluster(), job.proc()); });
   Client client;
   int first_failure = 0;
@@ -64,8 +78,8 @@ int wait_command(const Invocation& call) {
   return first_failure;
 }
 
-int edit_command(const Invocation& call) {
-  const std::vector<std::string> operands = call.parse().operands(2);
+int edit_command(const Options& options) {
+  const std::vector<std::string>& operands = options.operands(2);
   classad::Ad attributes;
   for (const std::string& word : std::span(operands).subspan(1)) read_edit(word, attributes);
   wire::Request request;
@@ -77,26 +91,10 @@ int edit_command(const Invocation& call) {
   return 0;
 }
 
-int host_command(const Invocation& call) {
-  const pool::Options options = call.parse({{"reason", kValue}});
-  const std::vector<std::string>& operands = options.operands(2);
-  const std::map<std::string, std::pair<wire::HostAction::Verb, std::string_view>> verbs = {
-      {"drain", {wire::HostAction::DRAIN, "drained"}},
-      {"resume", {wire::HostAction::RESUME, "back in service"}},
-      {"forget", {wire::HostAction::FORGET, "forgotten"}}};
-  if (!verbs.contains(operands[0])) options.refuse(fmt::format("there is no `host {}`", operands[0]));
-  const auto [verb, done] = verbs.at(operands[0]);
-  wire::Request request;
-  wire::HostAction& action = *request.mutable_host_action();
-  action.set_verb(verb);
-  action.set_reason(options.value("reason").value_or(""));
-  for (const rank_mapper::HostEntry& host : rank_mapper::parse_host_list(join(std::span(operands).subspan(1), ","))) {
-    action.add_hosts(host.name);
-  }
-  const int64_t running = Client().ask(request).count();
-  fmt::print("{} {}{}\n", count_of(action.hosts_size(), "host"), done,
-             running > 0 && verb != wire::HostAction::RESUME ? "; the jobs that are there may finish" : "");
-  return 0;
+int drain_command(const Options& options) { return act_on_hosts(options, wire::HostAction::DRAIN, "drained"); }
+int resume_command(const Options& options) {
+  return act_on_hosts(options, wire::HostAction::RESUME, "back in service");
 }
+int forget_command(const Options& options) { return act_on_hosts(options, wire::HostAction::FORGET, "forgotten"); }
 
 }  // namespace muster::cli

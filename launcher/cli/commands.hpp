@@ -1,32 +1,26 @@
 // The verbs that talk to a scheduler. Each returns the program's exit code.
 #pragma once
 
-#include "launcher/pool/client/options.hpp"
+#include "launcher/usage/options.hpp"
 
 namespace muster::cli {
 
-struct Invocation {
-  std::span<const std::string> arguments;
-  std::string usage;
+using usage::Options;
 
-  pool::Options parse(std::vector<pool::Option> known = {}) const { return {arguments, std::move(known), usage}; }
-};
-
-constexpr auto kValue = pool::Option::Takes::kValue;
-constexpr auto kWords = pool::Option::Takes::kWords;
-
-int submit_command(const Invocation& call);
-int wait_command(const Invocation& call);
-int queue_command(const Invocation& call);
-int history_command(const Invocation& call);
-int status_command(const Invocation& call);
-int top_command(const Invocation& call);
-int why_command(const Invocation& call);
-int logs_command(const Invocation& call);
-int rm_command(const Invocation& call);
-int hold_command(const Invocation& call);
-int release_command(const Invocation& call);
-int edit_command(const Invocation& call);
-int host_command(const Invocation& call);
+int submit_command(const Options& options);
+int wait_command(const Options& options);
+int queue_command(const Options& options);
+int history_command(const Options& options);
+int status_command(const Options& options);
+int top_command(const Options& options);
+int why_command(const Options& options);
+int logs_command(const Options& options);
+int rm_command(const Options& options);
+int hold_command(const Options& options);
+int release_command(const Options& options);
+int edit_command(const Options& options);
+int drain_command(const Options& options);
+int resume_command(const Options& options);
+int forget_command(const Options& options);
 
 }  // namespace muster::cli

@@ -22,7 +22,7 @@ std::string read_expression(std::string_view text) {
 /// What the letters of -af:LETTERS ask for, as in HTCondor's tools.
 class ValueFormat {
  public:
-  ValueFormat(const pool::Options& options, wire::Query::Table table) : letters_(options.letters()) {
+  ValueFormat(const Options& options, wire::Query::Table table) : letters_(options.letters()) {
     const std::string_view known = table == wire::Query::HOSTS ? "lhVr,tng" : "jlhVr,tng";
     if (const size_t odd = letters_.find_first_not_of(known); odd != std::string::npos) {
       options.refuse(fmt::format("-af has no letter '{}' here; it has {}", letters_[odd], known));
@@ -42,7 +42,7 @@ class ValueFormat {
   std::string letters_;
 };
 
-void print_values(Client& client, wire::Query query, const pool::Options& options) {
+void print_values(Client& client, wire::Query query, const Options& options) {
   const ValueFormat format(options, query.table());
   const Row names = options.values("af");
   for (const std::string& text : names) query.add_expressions(read_expression(text));
@@ -62,9 +62,7 @@ void print_values(Client& client, wire::Query query, const pool::Options& option
   if (format.is_table()) fmt::print("{}", table_text(rows));
 }
 
-int list(const Invocation& call, wire::Query::Table table, std::string (*view)(Client&, wire::Query)) {
-  const pool::Options options =
-      call.parse({{"constraint const", kValue}, {"limit", kValue}, {"long l"}, {"json"}, {"af autoformat", kWords}});
+int list(const Options& options, wire::Query::Table table, std::string (*view)(Client&, wire::Query)) {
   const bool values = options.has("af");
   if (values && (options.has("long") || options.has("json"))) options.refuse("-af does not go with -long or --json");
   wire::Query query;
@@ -106,8 +104,8 @@ std::string read_constraint(std::span<const std::string> texts) {
   return join(clauses, " && ");
 }
 
-int queue_command(const Invocation& call) { return list(call, wire::Query::QUEUE, queue_view); }
-int history_command(const Invocation& call) { return list(call, wire::Query::HISTORY, history_view); }
-int status_command(const Invocation& call) { return list(call, wire::Query::HOSTS, hosts_view); }
+int queue_command(const Options& options) { return list(options, wire::Query::QUEUE, queue_view); }
+int history_command(const Options& options) { return list(options, wire::Query::HISTORY, history_view); }
+int status_command(const Options& options) { return list(options, wire::Query::HOSTS, hosts_view); }
 
 }  // namespace muster::cli

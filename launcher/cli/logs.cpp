@@ -76,8 +76,7 @@ std::vector<Tail> files_of(const std::vector<classad::Ad>& jobs, const std::stri
 
 }  // namespace
 
-int logs_command(const Invocation& call) {
-  const pool::Options options = call.parse({{"follow f"}});
+int logs_command(const Options& options) {
   const std::string& name = options.operands(1, 1)[0];
   const wire::Selection selection = parse_job(name);
   Client client;

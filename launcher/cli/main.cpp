@@ -1,91 +1,83 @@
+#include <unistd.h>
+
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
 #include "launcher/cli/commands.hpp"
+#include "launcher/cli/help.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
-#include "rank_mapper/input_error.hpp"
-#include "rank_mapper/text.hpp"
 
 namespace muster::cli {
 namespace {
 
 struct Verb {
   std::string_view name;
-  std::string_view arguments;
-  std::string_view purpose;
-  /// Null if the verb has a program of its own.
-  int (*run)(const Invocation&);
+  int (*run)(const Options&);
 };
 
-constexpr auto kVerbs = std::to_array<Verb>({
-    {"run", "[OPTION...] PROGRAM [ARG...]", "launch now and stay attached", nullptr},
-    {"mpirun", "ARG...", "the same, from an Open MPI or Hydra command line", nullptr},
-    {"submit", "FILE [NAME=VALUE...] [--wait] [--terse] [--dry-run [--json]] [--to htcondor|slurm]",
-     "queue a submit file", submit_command},
-    {"queue", "[JOB] [-constraint EXPR] [-long | --json | -af[:h] EXPR...]", "list the jobs in the queue",
-     queue_command},
-    {"history", "[JOB] [-constraint EXPR] [-limit N] [-long | --json | -af[:h] EXPR...]", "list jobs that ended",
-     history_command},
-    {"why", "JOB [--json]", "say why a job waits, and what would start it", why_command},
-    {"logs", "JOB [-f]", "show a job's output", logs_command},
-    {"wait", "JOB...", "wait for jobs, and exit as they did", wait_command},
-    {"rm", "JOB... | -constraint EXPR | -all [-reason TEXT]", "remove jobs", rm_command},
-    {"hold", "JOB... | -constraint EXPR | -all [-reason TEXT]", "stop jobs and keep them in the queue", hold_command},
-    {"release", "JOB... | -constraint EXPR | -all", "let held jobs run", release_command},
-    {"edit", "JOB NAME=VALUE...", "change a waiting or held job", edit_command},
-    {"exec", "JOB NODE COMMAND...", "run a command inside a job's slot", nullptr},
-    {"status", "[-constraint EXPR] [-long | --json | -af[:h] EXPR...]", "list hosts and their cores", status_command},
-    {"top", "[--once]", "show cores and jobs, live", top_command},
-    {"pool",
-     "up [--config FILE | -H HOSTS | --simulate HOSTS] | down | reload | init [-H HOSTS] | join [SCHEDULER:PORT]",
-     "start, stop or change a pool", nullptr},
-    {"host", "drain | resume | forget HOSTS [-reason TEXT]", "take hosts out of service, or back", host_command},
-    {"doctor", "[-H HOSTS] [PROGRAM]", "find what would break a launch", nullptr},
-});
+/// The other commands have programs of their own.
+constexpr Verb kVerbs[] = {
+    {"submit", submit_command},
+    {"queue", queue_command},
+    {"history", history_command},
+    {"why", why_command},
+    {"logs", logs_command},
+    {"wait", wait_command},
+    {"rm", rm_command},
+    {"hold", hold_command},
+    {"release", release_command},
+    {"edit", edit_command},
+    {"status", status_command},
+    {"top", top_command},
+    {"host drain", drain_command},
+    {"host resume", resume_command},
+    {"host forget", forget_command},
+    {"completion", completion_command},
+    {"help", help_command},
+};
 
 bool is_help(std::string_view word) { return word == "--help" || word == "-help" || word == "-h"; }
 
-std::string overview() {
-  std::string text = "usage: muster COMMAND [ARG...]\n\n";
-  for (const Verb& verb : kVerbs) text += fmt::format("  {:9}{}\n", verb.name, verb.purpose);
-  return text + "\n`muster COMMAND --help` has more.";
-}
-
-const Verb& find_verb(const std::string& name) {
-  const auto* verb = std::ranges::find(kVerbs, name, &Verb::name);
-  if (verb != kVerbs.end()) return *verb;
-  std::vector<std::string_view> names;
-  for (const Verb& each : kVerbs) names.push_back(each.name);
-  const std::optional<std::string> meant = closest_word(name, names);
-  throw InputError(fmt::format("there is no command '{}'; {}", name,
-                               meant ? "did you mean " + *meant + "?" : "see `muster --help`"));
+int run_command(std::vector<std::string> arguments) {
+  std::span<const std::string> rest = std::span(arguments).subspan(1);
+  const usage::Command command = take_command(rest);
+  const bool is_group = command.operands.starts_with("COMMAND");
+  if (is_group && !rest.empty() && !is_help(rest[0])) refuse_command(command, rest[0]);
+  if (std::ranges::any_of(rest, is_help)) {
+    fmt::print("{}", help_for(command, STDOUT_FILENO));
+    return 0;
+  }
+  if (is_group) {
+    fmt::print(stderr, "{}", help_for(command, STDERR_FILENO));
+    return exit_code::kBadInput;
+  }
+  os::fill_standard_descriptors();
+  const Verb* verb = std::ranges::find(kVerbs, command.name, &Verb::name);
+  if (verb != std::end(kVerbs)) return verb->run(Options(command, rest));
+  arguments[1] = os::installed_path("libexec/muster/muster-" + arguments[1]);
+  os::exec(arguments[1], {arguments.begin() + 1, arguments.end()});
 }
 
 int run(std::vector<std::string> arguments) {
-  if (arguments.size() < 2) throw InputError(overview());
-  if (arguments[1] == "help" && arguments.size() == 3) arguments = {arguments[0], arguments[2], "--help"};
-  const std::string name = arguments[1];
-  if (is_help(name) || name == "help" || name == "--version") {
-    fmt::print("{}\n", name == "--version" ? "muster " MUSTER_VERSION : overview());
-    return 0;
-  }
-  const Verb& verb = find_verb(name);
-  if (verb.run == nullptr && name != "pool" && name != "doctor") {
+  if (arguments.empty()) arguments.emplace_back("muster");
+  const std::string name = arguments.size() > 1 ? arguments[1] : "";
+  // A --help further on is their program's.
+  if (name == "run" || name == "mpirun" || (name == "exec" && (arguments.size() == 2 || !is_help(arguments[2])))) {
     arguments[0] = os::installed_path("libexec/muster/muster-run");
     os::exec(arguments[0], arguments);
   }
-  const Invocation call{std::span(arguments).subspan(2), fmt::format("muster {} {}", verb.name, verb.arguments)};
-  if (std::ranges::any_of(call.arguments, is_help)) {
-    fmt::print("usage: {}\n  {}\n", call.usage, verb.purpose);
-    return 0;
+  if (name == "--version" || name == "-V") {
+    fmt::print("muster " MUSTER_VERSION "\n");
+  } else if (name == "__complete") {
+    print_completions(std::span(arguments).subspan(2));
+  } else if (name == "__share" && arguments.size() == 3) {
+    write_shared_files(arguments[2]);
+  } else {
+    return run_command(std::move(arguments));
   }
-  os::fill_standard_descriptors();
-  if (verb.run != nullptr) return verb.run(call);
-  arguments[1] = os::installed_path("libexec/muster/muster-" + name);
-  os::exec(arguments[1], {arguments.begin() + 1, arguments.end()});
+  return 0;
 }
 
 }  // namespace

@@ -176,8 +176,7 @@ void enqueue(Client& client, int64_t cluster, const Submission& submission) {
 
 }  // namespace
 
-int submit_command(const Invocation& call) {
-  const pool::Options options = call.parse({{"wait"}, {"terse"}, {"dry-run"}, {"json"}, {"to", kValue}});
+int submit_command(const Options& options) {
   const bool dry_run = options.has("dry-run");
   if (options.has("json") && !dry_run)
     options.refuse("--json goes with --dry-run; --terse prints just the cluster number");

@@ -1,5 +1,7 @@
 #include "launcher/cli/views.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
@@ -15,7 +17,7 @@ namespace {
 using Cells = std::span<const std::string>;
 
 constexpr int64_t kBarWidth = 16;
-constexpr size_t kLongestCommand = 40;
+constexpr size_t kLongestCommand = 60;
 constexpr std::array<std::string_view, 6> kStates = {"?", "idle", "running", "removed", "completed", "held"};
 
 std::string_view known(const std::string& cell) { return cell == "undefined" ? std::string_view() : cell; }
@@ -34,11 +36,9 @@ std::string date_text(std::time_t time) {
 
 std::string command_text(std::string_view program, std::string_view arguments) {
   std::string text(program.substr(program.rfind('/') + 1));
-  if (!arguments.empty()) text.append(" ").append(arguments);
-  if (text.size() <= kLongestCommand) return text;
-  size_t end = kLongestCommand - 3;
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
-  return text.substr(0, end) + "...";
+  // An ad quotes each space within an argument by itself.
+  if (!arguments.empty()) text.append(" ").append(replace_all(arguments, "' '", " "));
+  return os::shorten(text, kLongestCommand);
 }
 
 /// "node1,node2" from "slot1@node1,slot1@node1,slot1@node2".
@@ -85,13 +85,13 @@ wire::Query with_columns(wire::Query query, std::initializer_list<const char*> e
   return query;
 }
 
-std::string queue_view(Client& client, wire::Query query) {
+QueueTable read_queue(Client& client, wire::Query query) {
   std::vector<Row> rows = {{"JOB", "OWNER", "STATE", "TIME", "CPUS", "COMMAND", "HOSTS OR REASON"}};
   std::array<int64_t, kStates.size()> counts{};
   const std::time_t now = std::time(nullptr);
-  query = with_columns(
-      query, {"ClusterId", "ProcId", "Owner", "JobStatus", "EnteredCurrentStatus", "MusterTotalCpus ?: RequestCpus",
-              "Cmd", "Arguments ?: Args", "MusterWaitReason ?: HoldReason ?: RemoveReason ?: AllRemoteHosts"});
+  query = with_columns(query, {"ClusterId", "ProcId", "Owner", "JobStatus", "EnteredCurrentStatus",
+                               "MusterTotalCpus ?: (RequestCpus * (MinHosts ?: 1))", "Cmd", "Arguments ?: Args",
+                               "MusterWaitReason ?: HoldReason ?: RemoveReason ?: AllRemoteHosts"});
   client.query(query, [&](Cells cell) {
     const size_t state = state_in(cell[3]);
     ++counts[state];
@@ -99,9 +99,26 @@ std::string queue_view(Client& client, wire::Query query) {
                     std::string(known(cell[5])), command_text(cell[6], known(cell[7])),
                     kStates[state] == "running" ? hosts_text(cell[8]) : cell[8].substr(0, cell[8].find('\n'))});
   });
-  if (rows.size() == 1) return "no jobs\n";
-  return table_text(rows) + fmt::format("\n{}: {} running, {} idle, {} held\n", count_of(std::ssize(rows) - 1, "job"),
-                                        counts[2], counts[1], counts[5]);
+  const int64_t jobs = std::ssize(rows) - 1;
+  return {std::move(rows), jobs == 0 ? "no jobs"
+                                     : fmt::format("{}: {} running, {} idle, {} held", count_of(jobs, "job"), counts[2],
+                                                   counts[1], counts[5])};
+}
+
+std::string QueueTable::text(const os::Terminal& terminal) const {
+  constexpr Column kColumns[] = {{},
+                                 {.least = 8, .dispensable = 3},
+                                 {.is_state = true},
+                                 {.dispensable = 1},
+                                 {.dispensable = 2},
+                                 {.least = 12},
+                                 {.least = 22}};
+  return rows.size() == 1 ? "" : table_text(rows, kColumns, terminal);
+}
+
+std::string queue_view(Client& client, wire::Query query) {
+  const QueueTable queue = read_queue(client, std::move(query));
+  return queue.text(os::terminal_of(STDOUT_FILENO)) + (queue.rows.size() == 1 ? "" : "\n") + queue.summary + "\n";
 }
 
 std::string history_view(Client& client, wire::Query query) {
@@ -113,12 +130,19 @@ std::string history_view(Client& client, wire::Query query) {
                     known(cell[4]).empty() ? "-" : cell[4], date_text(number_in(cell[5])),
                     clock_text(number_in(cell[6])), command_text(cell[7], known(cell[8])), hosts_text(known(cell[9]))});
   });
-  return rows.size() == 1 ? "no jobs\n" : table_text(rows);
+  constexpr Column kColumns[] = {{},
+                                 {.least = 8, .dispensable = 4},
+                                 {.is_state = true},
+                                 {},
+                                 {.dispensable = 2},
+                                 {.dispensable = 1},
+                                 {.least = 16},
+                                 {.least = 12, .dispensable = 3}};
+  return rows.size() == 1 ? "no jobs\n" : table_text(rows, kColumns, os::terminal_of(STDOUT_FILENO));
 }
 
 std::string hosts_view(Client& client, wire::Query query) {
-  std::vector<Row> rows = {{"HOST", "STATE", "", "CPUS", "MEMORY GB", "GPUS"},
-                           {"", "", "", "used/free/total", "used/free/total", "used/free/total"}};
+  std::vector<Row> rows = {{"HOST", "STATE", "", "CPUS", "MEMORY GB", "GPUS", ""}};
   std::array<Amount, 3> sums{};
   std::string confinement;
   query =
@@ -133,10 +157,17 @@ std::string hosts_view(Client& client, wire::Query query) {
     }
     const std::string state = cell[1] == "Claimed" ? "busy" : cell[1] == "Unclaimed" ? "idle" : lower_case(cell[1]);
     rows.push_back(host_row(cell[0], state, amounts, cell[8]));
-    if (!known(cell[9]).empty()) confinement = fmt::format("\njobs are kept to their CPUs and memory by {}\n", cell[9]);
+    if (!known(cell[9]).empty()) confinement = fmt::format("jobs are kept to their CPUs and memory by {}\n", cell[9]);
   });
-  if (rows.size() > 3) rows.push_back(host_row("total", "up", sums, ""));
-  return table_text(rows) + confinement;
+  if (rows.size() > 2) rows.push_back(host_row("total", "up", sums, ""));
+  if (std::ranges::all_of(std::span(rows).subspan(1), [](const Row& row) { return row[5] == "-"; })) {
+    for (Row& row : rows) row[5].clear();
+  }
+  constexpr Column kColumns[] = {{.least = 20}, {.is_state = true}, {.dispensable = 2}, {}, {.dispensable = 1}, {},
+                                 {.least = 10}};
+  const os::Terminal terminal = os::terminal_of(STDOUT_FILENO);
+  return table_text(rows, kColumns, terminal) + "\n" +
+         terminal.paint(os::Style::kFaint, terminal.wrap("amounts are used/free/total\n" + confinement, 0));
 }
 
 }  // namespace muster::cli

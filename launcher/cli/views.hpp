@@ -2,10 +2,21 @@
 #pragma once
 
 #include "launcher/cli/client.hpp"
+#include "launcher/cli/table.hpp"
 
 namespace muster::cli {
 
+struct QueueTable {
+  /// The headings, then a row for each job, which starts with its id, owner and state.
+  std::vector<Row> rows;
+  std::string summary;
+
+  /// A line for each row, or nothing if there is no job.
+  std::string text(const os::Terminal& terminal) const;
+};
+
 /// Each fills in the columns of a query that has its table and selection.
+QueueTable read_queue(Client& client, wire::Query query);
 std::string queue_view(Client& client, wire::Query query);
 std::string history_view(Client& client, wire::Query query);
 /// What the job used, if the query finds just one.

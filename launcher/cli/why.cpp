@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 #include <ctime>
 
@@ -50,30 +52,41 @@ std::string some_of(const Texts& texts, int most, int64_t all) {
   return join(shown, ", ") + (all > std::ssize(shown) ? fmt::format(" and {} more", all - std::ssize(shown)) : "");
 }
 
-void print_details(const wire::Explanation& explanation) {
+void print_details(const wire::Explanation& explanation, const os::Terminal& terminal) {
   std::vector<Row> rows;
   for (const wire::Explanation::HostGroup& group : explanation.host_groups()) {
-    rows.push_back({"", some_of(group.hosts(), kMostHostsNamed, group.hosts_size()), group.verdict()});
+    rows.push_back({"  " + some_of(group.hosts(), kMostHostsNamed, group.hosts_size()), group.verdict()});
   }
-  fmt::print("\nHosts\n{}\n", table_text(rows));
-  fmt::print("Ahead of it: {}\n", explanation.jobs_ahead() == 0 ? "no job"
-                                                                : some_of(explanation.ahead(), explanation.ahead_size(),
-                                                                          explanation.jobs_ahead()));
+  // A verdict is the answer, so it goes on below itself and is never cut.
+  size_t indent = 0;
+  for (const Row& row : rows) indent = std::max(indent, os::width_of(row[0]) + 2);
+  fmt::print("\n{}\n{}\n", terminal.paint(os::Style::kBold, "Hosts"),
+             terminal.wrap(table_text(rows), std::min(indent, terminal.columns / 2)));
+  const auto print_fact = [&](std::string_view label, std::string_view text) {
+    fmt::print("{} {}\n", terminal.paint(os::Style::kBold, label), terminal.wrap(text, 2, label.size() + 1));
+  };
+  print_fact("Ahead of it:", explanation.jobs_ahead() == 0
+                                 ? "no job"
+                                 : some_of(explanation.ahead(), explanation.ahead_size(), explanation.jobs_ahead()));
   if (const std::time_t start = explanation.expected_start(); start != 0) {
     std::array<char, 32> text{};
     std::strftime(text.data(), text.size(), "%F %T", std::localtime(&start));
-    fmt::print("Expected start: by {}, if the jobs before it run to their time limits\n", text.data());
+    print_fact("Expected start:", fmt::format("by {}, if the jobs before it run to their time limits", text.data()));
   } else {
-    fmt::print("Expected start: when that has changed; no time limit says when\n");
+    print_fact("Expected start:", "when that has changed; no time limit says when");
   }
-  if (!explanation.changes().empty()) fmt::print("\nIt would start now with any one of these:\n");
-  for (const std::string& change : explanation.changes()) fmt::print("  {}\n", printable(change));
+  if (explanation.changes().empty()) return;
+  fmt::print("\n{}\n", terminal.paint(os::Style::kBold, "It would start now with any one of these:"));
+  for (const std::string& change : explanation.changes()) {
+    // The command stays in one piece, to be copied.
+    const bool fits = terminal.columns == 0 || os::width_of(change) + 2 <= terminal.columns;
+    fmt::print("  {}\n", fits ? printable(change) : replace_all(printable(change), ": muster ", ":\n    muster "));
+  }
 }
 
 }  // namespace
 
-int why_command(const Invocation& call) {
-  const pool::Options options = call.parse({{"json"}});
+int why_command(const Options& options) {
   wire::Request request;
   *request.mutable_why() = parse_job(options.operands(1, 1)[0]);
   const wire::Explanation explanation = Client().ask(request).explanation();
@@ -83,8 +96,11 @@ int why_command(const Invocation& call) {
   }
   std::vector<std::string> lines;
   for (const std::string_view line : split(explanation.summary(), '\n')) lines.push_back(printable(line));
-  fmt::print("Job {} is {}: {}\n", explanation.job(), explanation.state(), join(lines, "\n"));
-  if (!explanation.host_groups().empty()) print_details(explanation);
+  const os::Terminal terminal = os::terminal_of(STDOUT_FILENO);
+  fmt::print(
+      "{}\n",
+      terminal.wrap(fmt::format("Job {} is {}: {}", explanation.job(), explanation.state(), join(lines, "\n")), 2));
+  if (!explanation.host_groups().empty()) print_details(explanation, terminal);
   return 0;
 }
 

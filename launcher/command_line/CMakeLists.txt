@@ -1,1 +1,2 @@
-muster_library(command_line PUBLIC muster_rank_mapper PRIVATE muster_variables muster_os Boost::program_options nlohmann_json::nlohmann_json)
+muster_library(command_line PUBLIC muster_usage
+               PRIVATE muster_variables Boost::program_options nlohmann_json::nlohmann_json)

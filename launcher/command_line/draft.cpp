@@ -1,5 +1,7 @@
 #include "launcher/command_line/draft.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -19,6 +21,10 @@ void blame(std::string_view source, const std::function<void()>& step) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", source, error.what()));
   }
+}
+
+std::string own_help(const usage::Command& command) {
+  return usage::help_text(command, {}, os::terminal_of(STDOUT_FILENO));
 }
 
 bool is_one_of(std::string_view word, std::string_view choices) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "launcher/command_line/launch_request.hpp"
+#include "launcher/usage/command.hpp"
 
 namespace muster::command_line {
 
@@ -77,6 +78,9 @@ void blame(std::string_view source, const std::function<void()>& step);
 
 /// Whether `word` is among the space-separated `choices`.
 bool is_one_of(std::string_view word, std::string_view choices);
+
+/// For standard output.
+std::string own_help(const usage::Command& command);
 
 LaunchRequest finish(Draft draft);
 

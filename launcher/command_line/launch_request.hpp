@@ -11,6 +11,10 @@
 #include "rank_mapper/host_list.hpp"
 #include "rank_mapper/rank_map.hpp"
 
+namespace muster::usage {
+struct Command;
+}
+
 namespace muster::command_line {
 
 using Variables = std::map<std::string, std::string>;
@@ -78,6 +82,9 @@ struct Caller {
   /// The name that mpirun was called by, such as "mpiexec.hydra". It settles the dialect if no option does.
   std::string starter;
 };
+
+const usage::Command& run_usage();
+const usage::Command& mpirun_usage();
 
 // Both throw an InputError that names the option.
 LaunchRequest parse_run(std::span<const std::string> arguments, const Caller& caller);

@@ -17,13 +17,13 @@ namespace {
 using Words = std::span<const std::string>;
 
 const MpirunOption* find_in(std::span<const MpirunOption> options, std::string_view name) {
-  const auto found = std::ranges::find_if(options, [&](const auto& option) { return is_one_of(name, option.names); });
+  const auto found = std::ranges::find_if(options, [&](const auto& option) { return option.about.is_called(name); });
   return found == options.end() ? nullptr : &*found;
 }
 
 [[noreturn]] void refuse(std::string_view typed, std::string_view name) {
   if (const MpirunOption* refused = find_in(refused_options(), name)) {
-    throw InputError(fmt::format("{} cannot be honoured: {}", typed, refused->remark));
+    throw InputError(fmt::format("{} cannot be honoured: {}", typed, refused->about.help));
   }
   // "-np4" and "-n4".
   const size_t digits = name.find_last_not_of("0123456789") + 1;
@@ -33,7 +33,9 @@ const MpirunOption* find_in(std::span<const MpirunOption> options, std::string_v
   }
   std::vector<std::string_view> known;
   for (const auto options : {honoured_options(), noted_options()}) {
-    for (const MpirunOption& option : options) std::ranges::copy(words(option.names), std::back_inserter(known));
+    for (const MpirunOption& option : options) {
+      std::ranges::transform(words(option.about.names), std::back_inserter(known), usage::without_dashes);
+    }
   }
   const auto meant = name.size() > 1 ? closest_word(name, known) : std::nullopt;
   throw InputError(fmt::format("unknown option {}: {}", typed,
@@ -104,7 +106,7 @@ class Parser {
     rest = rest.subspan(1);
     const size_t equals = word.find('=');
     Typed typed{word.substr(0, equals)};
-    const std::string_view name = typed.option.substr(typed.option.starts_with("--") ? 2 : 1);
+    const std::string_view name = usage::without_dashes(typed.option);
     const MpirunOption* option = find_in(honoured_options(), name);
     if (option == nullptr) option = find_in(noted_options(), name);
     if (option == nullptr) refuse(typed.option, name);
@@ -113,18 +115,18 @@ class Parser {
     const auto take = [&]() -> std::string_view {
       if (rest.empty())
         throw InputError(
-            fmt::format("{} needs {}", typed.option, option->value_count == 1 ? "a value" : "a name and a value"));
+            fmt::format("{} needs {}", typed.option, option->value_count() == 1 ? "a value" : "a name and a value"));
       return std::exchange(rest, rest.subspan(1)).front();
     };
-    if (option->value_count > 0) {
+    if (option->value_count() > 0) {
       typed.value = equals == std::string_view::npos ? take() : word.substr(equals + 1);
     } else if (equals != std::string_view::npos) {
       throw InputError(fmt::format("{} takes no value", typed.option));
     }
-    if (const size_t inner = typed.value.find('='); option->value_count == 2 && inner != std::string_view::npos) {
+    if (const size_t inner = typed.value.find('='); option->value_count() == 2 && inner != std::string_view::npos) {
       typed.second_value = typed.value.substr(inner + 1);
       typed.value = typed.value.substr(0, inner);
-    } else if (option->value_count == 2) {
+    } else if (option->value_count() == 2) {
       typed.second_value = take();
     }
     apply(*option, typed);
@@ -132,10 +134,10 @@ class Parser {
 
   void apply(const MpirunOption& option, const Typed& typed) {
     if (option.apply != nullptr) {
-      blame(option.value_count == 2 ? fmt::format("{} {}", typed.option, typed.value) : std::string(typed.option),
+      blame(option.value_count() == 2 ? fmt::format("{} {}", typed.option, typed.value) : std::string(typed.option),
             [&] { option.apply(draft_, typed); });
-    } else if (!option.remark.empty()) {
-      draft_.note_no_effect(typed.option, option.remark);
+    } else if (find_in(noted_options(), usage::without_dashes(typed.option)) != nullptr) {
+      draft_.note_no_effect(typed.option, option.about.help);
     } else if (app_file_) {
       throw InputError(fmt::format("{}: a job can have only one app file, and has {}", typed.option, app_file_->value));
     } else {

@@ -110,83 +110,152 @@ void display(Draft& draft, const Typed& typed) {
 
 // The options that name an app file are read by the parser itself.
 constexpr auto kHonoured = std::to_array<MpirunOption>({
-    {"n np", kBoth, 1, [](Draft& draft, const Typed& typed) { draft.program().ranks = count(typed); }},
-    {"c", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { draft.program().ranks = count(typed); }},
-    {"H", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { draft.add_hosts(typed.value); }},
-    {"host", kBoth, 1, [](Draft& draft, const Typed& typed) { draft.add_hosts(typed.value); }},
-    {"hosts hostlist", kHydra, 1, [](Draft& draft, const Typed& typed) { draft.add_hosts(typed.value); }},
-    {"hostfile machinefile", kBoth, 1, [](Draft& draft, const Typed& typed) { draft.add_host_file(typed.value); }},
-    {"f", kHydra, 1, [](Draft& draft, const Typed& typed) { draft.add_host_file(typed.value); }},
-    {"default-hostfile", kOpenMpi, 1,
+    {usage::heading("Ranks and hosts")},
+    {{"-n -np", "N", "ranks of this program (default: one for each slot)"},
+     kBoth,
+     [](Draft& draft, const Typed& typed) { draft.program().ranks = count(typed); }},
+    {{"c", "N"}, kOpenMpi, [](Draft& draft, const Typed& typed) { draft.program().ranks = count(typed); }},
+    {{"-H", "HOSTS", "hosts and their slots, as in node1:2,node[2-4]:4"},
+     kOpenMpi,
+     [](Draft& draft, const Typed& typed) { draft.add_hosts(typed.value); }},
+    {{"-host", "HOSTS", "the same"}, kBoth, [](Draft& draft, const Typed& typed) { draft.add_hosts(typed.value); }},
+    {{"-hosts hostlist", "HOSTS", "the same, as mpiexec has it"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) { draft.add_hosts(typed.value); }},
+    {{"-hostfile -machinefile", "FILE", "read the hosts from a file"},
+     kBoth,
+     [](Draft& draft, const Typed& typed) { draft.add_host_file(typed.value); }},
+    {{"-f", "FILE", "the same, as mpiexec has it"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) { draft.add_host_file(typed.value); }},
+    {{"default-hostfile", "FILE"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) { draft.default_host_file = typed.setting(); }},
-    {"N npernode", kOpenMpi, 1,
+    {{"-N -npernode", "N", "ranks on each host"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) { draft.request.mapping.ranks_per_host = count(typed); }},
-    {"ppn perhost grr", kHydra, 1,
+    {{"-ppn perhost grr", "N", "the same, as mpiexec has it"},
+     kHydra,
      [](Draft& draft, const Typed& typed) { draft.request.mapping.ranks_per_host = count(typed); }},
-    {"pernode", kOpenMpi, 0, [](Draft& draft, const Typed&) { draft.request.mapping.ranks_per_host = 1; }},
-    {"npersocket", kOpenMpi, 1,
+    {{"-pernode", "", "one rank on each host"},
+     kOpenMpi,
+     [](Draft& draft, const Typed&) { draft.request.mapping.ranks_per_host = 1; }},
+    {{"npersocket", "N"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) {
        draft.map_by = {std::string(typed.option), fmt::format("ppr:{}:socket", count(typed))};
      }},
-    {"cpus-per-proc cpus-per-rank", kOpenMpi, 1,
+    {{"cpus-per-proc cpus-per-rank", "N"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) { draft.request.mapping.cpus_per_rank = count(typed); }},
-    {"gpus-per-proc", kHydra, 1, [](Draft& draft, const Typed& typed) { draft.request.gpus_per_rank = count(typed); }},
-    {"map-by mapby", kBoth, 1, [](Draft& draft, const Typed& typed) { draft.map_by = typed.setting(); }},
-    {"bynode byslot bycore bysocket", kOpenMpi, 0,
+    {{"-gpus-per-proc", "N", "GPUs for each rank"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) { draft.request.gpus_per_rank = count(typed); }},
+    {usage::heading("Placement")},
+    {{"--map-by mapby", "HOW[:PE=n][:span]", "slot, node, seq, core, l3cache, numa, socket or ppr:N:PART"},
+     kBoth,
+     [](Draft& draft, const Typed& typed) { draft.map_by = typed.setting(); }},
+    {{"bynode byslot bycore bysocket"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) { draft.map_by = policy_in_name(typed, "by"); }},
-    {"rank-by rankby", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { draft.rank_by = typed.setting(); }},
-    {"bind-to bindto binding", kBoth, 1, [](Draft& draft, const Typed& typed) { draft.bind_to = typed.setting(); }},
-    {"bind-to-core bind-to-socket bind-to-none", kOpenMpi, 0,
+    {{"--rank-by rankby", "HOW", "slot, node, fill, span, core, numa or socket"},
+     kOpenMpi,
+     [](Draft& draft, const Typed& typed) { draft.rank_by = typed.setting(); }},
+    {{"--bind-to bindto binding", "PART", "none, hwthread, core, l3cache, numa or socket"},
+     kBoth,
+     [](Draft& draft, const Typed& typed) { draft.bind_to = typed.setting(); }},
+    {{"bind-to-core bind-to-socket bind-to-none"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) { draft.bind_to = policy_in_name(typed, "bind-to-"); }},
-    {"rankfile rf", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { draft.rank_file = typed.setting(); }},
-    {"oversubscribe", kOpenMpi, 0, [](Draft& draft, const Typed&) { draft.oversubscribe = true; }},
-    {"nooversubscribe", kOpenMpi, 0, [](Draft& draft, const Typed&) { draft.oversubscribe = false; }},
-    {"use-hwthread-cpus", kOpenMpi, 0,
+    {{"--rankfile rf", "FILE", "give the host and cores of every rank"},
+     kOpenMpi,
+     [](Draft& draft, const Typed& typed) { draft.rank_file = typed.setting(); }},
+    {{"--oversubscribe", "", "allow more ranks than slots"},
+     kOpenMpi,
+     [](Draft& draft, const Typed&) { draft.oversubscribe = true; }},
+    {{"nooversubscribe"}, kOpenMpi, [](Draft& draft, const Typed&) { draft.oversubscribe = false; }},
+    {{"--use-hwthread-cpus", "", "count hardware threads, not cores"},
+     kOpenMpi,
      [](Draft& draft, const Typed&) { draft.request.mapping.hardware_threads = true; }},
-    {"report-bindings", kOpenMpi, 0, [](Draft& draft, const Typed&) { draft.request.report_bindings = true; }},
-    {"display", kOpenMpi, 1, display},
-    {"dry-run do-not-launch", kBoth, 0, [](Draft& draft, const Typed&) { draft.request.dry_run = true; }},
-    {"json", kBoth, 0, [](Draft& draft, const Typed&) { draft.request.json = true; }},
+    {{"--report-bindings", "", "say which CPUs each rank is bound to"},
+     kOpenMpi,
+     [](Draft& draft, const Typed&) { draft.request.report_bindings = true; }},
+    {{"display", "VALUE"}, kOpenMpi, display},
+    {{"--dry-run do-not-launch", "", "show the placement and launch nothing"},
+     kBoth,
+     [](Draft& draft, const Typed&) { draft.request.dry_run = true; }},
+    {{"--json", "", "with --dry-run: print JSON"},
+     kBoth,
+     [](Draft& draft, const Typed&) { draft.request.json = true; }},
 
-    {"x", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { draft.export_variable(draft.program(), typed.value); }},
-    {"env genv", kHydra, 2, set_variable},
-    {"envlist genvlist", kHydra, 1, pass_only},
-    {"envnone genvnone", kHydra, 0, pass_only},
-    {"envall genvall", kHydra, 0, pass_all},
-    {"mca gmca omca gomca pmixmca gpmixmca prtemca", kOpenMpi, 2, set_mca},
-    {"prefix", kOpenMpi, 1,
+    {usage::heading("Programs and their environment")},
+    {{"-x", "NAME[=VALUE]", "set a variable; all of yours are passed on anyway"},
+     kOpenMpi,
+     [](Draft& draft, const Typed& typed) { draft.export_variable(draft.program(), typed.value); }},
+    {{"-env -genv", "NAME VALUE", "set one for this program, or for all"}, kHydra, set_variable},
+    {{"-envlist -genvlist", "A,B", "pass on only these variables"}, kHydra, pass_only},
+    {{"-envnone -genvnone", "", "pass on none"}, kHydra, pass_only},
+    {{"envall genvall"}, kHydra, pass_all},
+    {{"--mca gmca omca gomca pmixmca gpmixmca prtemca", "NAME VALUE", "set an MCA parameter"}, kOpenMpi, set_mca},
+    {{"--prefix", "FOLDER", "put an MPI installation first on the search paths"},
+     kOpenMpi,
      [](Draft& draft, const Typed& typed) { draft.prefixes.push_back(draft.absolute_path(typed.value)); }},
-    {"wdir wd", kBoth, 1,
+    {{"-wdir wd", "FOLDER", "the ranks' working folder"},
+     kBoth,
      [](Draft& draft, const Typed& typed) { draft.program().folder = draft.absolute_path(typed.value); }},
-    {"gwdir", kHydra, 1, [](Draft& draft, const Typed& typed) { draft.job.folder = draft.absolute_path(typed.value); }},
-    {"iface", kHydra, 1, [](Draft& draft, const Typed& typed) { draft.request.interface = typed.value; }},
-    {"app", kOpenMpi, 1},
-    {"configfile", kHydra, 1},
+    {{"gwdir", "FOLDER"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) { draft.job.folder = draft.absolute_path(typed.value); }},
+    {{"-iface", "NAME", "the network interface for MPI's TCP"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) { draft.request.interface = typed.value; }},
+    {{"--app", "FILE", "read the programs from a file, one on each line"}, kOpenMpi},
+    {{"-configfile", "FILE", "the same, as mpiexec has it"}, kHydra},
 
-    {"stdin", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { draft.set_input_rank(typed.value); }},
-    {"tag-output", kOpenMpi, 0, [](Draft& draft, const Typed&) { tag_output(draft); }},
-    {"l prepend-rank", kHydra, 0,
+    {usage::heading("Input and output")},
+    {{"--stdin", "RANK", "the rank that gets standard input, or none (default: 0)"},
+     kOpenMpi,
+     [](Draft& draft, const Typed& typed) { draft.set_input_rank(typed.value); }},
+    {{"--tag-output", "", "mark each line with its rank and stream"},
+     kOpenMpi,
+     [](Draft& draft, const Typed&) { tag_output(draft); }},
+    {{"-l -prepend-rank", "", "mark each line with its rank"},
+     kHydra,
      [](Draft& draft, const Typed&) { draft.request.output_label = draft.request.error_label = "[%r] "; }},
-    {"prepend-pattern", kHydra, 1,
+    {{"prepend-pattern", "TEXT"},
+     kHydra,
      [](Draft& draft,
         const Typed& typed) { draft.request.output_label = draft.request.error_label = rank_pattern(typed.value); }},
-    {"output-filename", kOpenMpi, 1, [](Draft& draft, const Typed& typed) { write_to_folder(draft, typed.value); }},
-    {"output", kOpenMpi, 1, direct_output},
-    {"outfile-pattern outfile", kHydra, 1,
-     [](Draft& draft,
-        const Typed& typed) { draft.request.output_file = draft.absolute_path(rank_pattern(typed.value)); }},
-    {"errfile-pattern errfile", kHydra, 1,
-     [](Draft& draft,
-        const Typed& typed) { draft.request.error_file = draft.absolute_path(rank_pattern(typed.value)); }},
-    {"timeout", kBoth, 1, [](Draft& draft, const Typed& typed) { draft.set_time_limit(typed.value); }},
+    {{"--output-filename", "FOLDER", "also write FOLDER/1/rank.N/stdout and stderr"},
+     kOpenMpi,
+     [](Draft& draft, const Typed& typed) { write_to_folder(draft, typed.value); }},
+    {{"output", "VALUE"}, kOpenMpi, direct_output},
+    {{"-outfile-pattern outfile", "FILE", "write standard output here; %r is the rank"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) {
+       draft.request.output_file = draft.absolute_path(rank_pattern(typed.value));
+     }},
+    {{"-errfile-pattern errfile", "FILE", "write standard error here; %r is the rank"},
+     kHydra,
+     [](Draft& draft, const Typed& typed) {
+       draft.request.error_file = draft.absolute_path(rank_pattern(typed.value));
+     }},
+    {{"--timeout", "TIME", "end the job after this long, as in 90 or 10m"},
+     kBoth,
+     [](Draft& draft, const Typed& typed) { draft.set_time_limit(typed.value); }},
 
     // These ask for what Muster does anyway.
-    {"allow-run-as-root noprefix q quiet", kOpenMpi, 0, [](Draft&, const Typed&) {}},
-    {"v verbose", kBoth, 0, [](Draft& draft, const Typed&) { draft.request.verbose = true; }},
+    {{"allow-run-as-root noprefix q quiet"}, kOpenMpi, [](Draft&, const Typed&) {}},
+    {{"-v --verbose", "", "show a timeline of the launch"},
+     kBoth,
+     [](Draft& draft, const Typed&) { draft.request.verbose = true; }},
     // Scripts search this line for the names of other launchers, to choose their options.
-    {"V version info", kBoth, 0,
+    {{"-V --version info", "", "show the release"},
+     kBoth,
      [](Draft& draft, const Typed&) { draft.request.reply = "mpirun (Muster) " MUSTER_VERSION "\n"; }},
-    {"h help", kBoth, 0, [](Draft& draft, const Typed&) { draft.request.reply = mpirun_help(); }},
+    {{"-h --help", "", "show this text"},
+     kBoth,
+     [](Draft& draft, const Typed&) { draft.request.reply = own_help(mpirun_usage()); }},
 });
 
 constexpr std::string_view kOwnLauncher = "Muster starts the ranks itself";
@@ -194,40 +263,43 @@ constexpr std::string_view kOwnMap = "--dry-run draws the map";
 constexpr std::string_view kOwnReports = "-v reports what Muster does";
 
 constexpr auto kNoted = std::to_array<MpirunOption>({
-    {"launcher launcher-exec bootstrap bootstrap-exec rmk demux topolib localhost", kHydra, 1, nullptr, kOwnLauncher},
-    {"disable-x disable-hostname-propagation enable-hostname-propagation pmi-port", kHydra, 0, nullptr, kOwnLauncher},
-    {"print-all-exitcodes profile", kHydra, 0, nullptr, kOwnReports},
-    {"print-rank-map", kHydra, 0, nullptr, kOwnMap},
-    {"launch-agent tmpdir max-vm-size", kOpenMpi, 1, nullptr, kOwnLauncher},
-    {"novm no-daemonize hetero-nodes hetero-apps enable-mpirun-prefix-by-default", kOpenMpi, 0, nullptr, kOwnLauncher},
-    {"display-map display-devel-map display-diffable-map display-allocation display-devel-allocation display-topo",
-     kOpenMpi, 0, nullptr, kOwnMap},
-    {"d debug-devel debug-daemons debug-daemons-file leave-session-attached show-progress report-state-on-timeout "
-     "get-stack-traces report-child-jobs-separately",
-     kOpenMpi, 0, nullptr, kOwnReports},
+    {{"launcher launcher-exec bootstrap bootstrap-exec rmk demux topolib localhost", "VALUE", kOwnLauncher}, kHydra},
+    {{"disable-x disable-hostname-propagation enable-hostname-propagation pmi-port", "", kOwnLauncher}, kHydra},
+    {{"print-all-exitcodes profile", "", kOwnReports}, kHydra},
+    {{"print-rank-map", "", kOwnMap}, kHydra},
+    {{"launch-agent tmpdir max-vm-size", "VALUE", kOwnLauncher}, kOpenMpi},
+    {{"novm no-daemonize hetero-nodes hetero-apps enable-mpirun-prefix-by-default", "", kOwnLauncher}, kOpenMpi},
+    {{"display-map display-devel-map display-diffable-map display-allocation display-devel-allocation display-topo", "",
+      kOwnMap},
+     kOpenMpi},
+    {{"d debug-devel debug-daemons debug-daemons-file leave-session-attached show-progress report-state-on-timeout "
+      "get-stack-traces report-child-jobs-separately",
+      "", kOwnReports},
+     kOpenMpi},
 });
 
 constexpr auto kRefused = std::to_array<MpirunOption>({
-    {"cpu-set cpu-list slot-list", kOpenMpi, 1, nullptr, "use --rankfile, or start mpirun under taskset"},
-    {"nolocal skip-launch-node", kBoth, 0, nullptr, "leave this host out of the host list"},
-    {"add-host add-hostfile", kOpenMpi, 1, nullptr, "name every host with -H or --hostfile"},
-    {"order-nodes", kHydra, 1, nullptr, "list the hosts in the order that you want"},
-    {"ppr", kOpenMpi, 1, nullptr, "use --map-by ppr:N:PART"},
-    {"membind", kHydra, 1, nullptr, "start the program under numactl"},
-    {"path", kBoth, 1, nullptr, "give the program's full path, or add its folder to PATH"},
-    {"set-cwd-to-session-dir", kOpenMpi, 0, nullptr, "name a folder with -wdir"},
-    {"s preload-binary preload-files", kOpenMpi, 0, nullptr,
-     "copy the files first, or use 'muster submit', which transfers them"},
-    {"tune am", kOpenMpi, 1, nullptr, "give the file's settings with --mca and -x"},
-    {"merge-stderr-to-stdout", kOpenMpi, 0, nullptr, "add 2>&1 to the command"},
-    {"timestamp-output xml xml-file", kOpenMpi, 0, nullptr, "--tag-output marks each line with its rank"},
-    {"xterm enable-x tv debug debugger gdb", kBoth, 0, nullptr,
-     "start the debugger as the program, or attach it to a rank"},
-    {"enable-recovery continuous max-restarts with-ft disable-auto-cleanup", kBoth, 0, nullptr,
-     "the first rank to fail always ends the job"},
-    {"ompi-server nameserver hnp dvm report-uri report-pid report-events", kBoth, 1, nullptr,
-     "other tools cannot join a job; start all its programs together, with ':'"},
-    {"usize soft arch file", kBoth, 1, nullptr, "give the hosts and the exact number of ranks"},
+    {{"cpu-set cpu-list slot-list", "VALUE", "use --rankfile, or start mpirun under taskset"}, kOpenMpi},
+    {{"nolocal skip-launch-node", "", "leave this host out of the host list"}, kBoth},
+    {{"add-host add-hostfile", "VALUE", "name every host with -H or --hostfile"}, kOpenMpi},
+    {{"order-nodes", "VALUE", "list the hosts in the order that you want"}, kHydra},
+    {{"ppr", "VALUE", "use --map-by ppr:N:PART"}, kOpenMpi},
+    {{"membind", "VALUE", "start the program under numactl"}, kHydra},
+    {{"path", "VALUE", "give the program's full path, or add its folder to PATH"}, kBoth},
+    {{"set-cwd-to-session-dir", "", "name a folder with -wdir"}, kOpenMpi},
+    {{"s preload-binary preload-files", "", "copy the files first, or use 'muster submit', which transfers them"},
+     kOpenMpi},
+    {{"tune am", "VALUE", "give the file's settings with --mca and -x"}, kOpenMpi},
+    {{"merge-stderr-to-stdout", "", "add 2>&1 to the command"}, kOpenMpi},
+    {{"timestamp-output xml xml-file", "", "--tag-output marks each line with its rank"}, kOpenMpi},
+    {{"xterm enable-x tv debug debugger gdb", "", "start the debugger as the program, or attach it to a rank"}, kBoth},
+    {{"enable-recovery continuous max-restarts with-ft disable-auto-cleanup", "",
+      "the first rank to fail always ends the job"},
+     kBoth},
+    {{"ompi-server nameserver hnp dvm report-uri report-pid report-events", "VALUE",
+      "other tools cannot join a job; start all its programs together, with ':'"},
+     kBoth},
+    {{"usize soft arch file", "VALUE", "give the hosts and the exact number of ranks"}, kBoth},
 });
 
 }  // namespace
@@ -236,46 +308,24 @@ std::span<const MpirunOption> honoured_options() { return kHonoured; }
 std::span<const MpirunOption> noted_options() { return kNoted; }
 std::span<const MpirunOption> refused_options() { return kRefused; }
 
-std::string mpirun_help() {
-  return R"(Usage: mpirun [OPTION...] PROGRAM [ARG...] [: [OPTION...] PROGRAM [ARG...]]...
-
-Muster's mpirun. It takes the options of the usual MPI launchers, with one dash or two.
-
-Ranks and hosts:
-  -n, -np, -c N                   ranks of this program (default: one for each slot)
-  -H, -host, -hosts LIST          hosts, as in node1:2,node[2-4]:4
-  -hostfile, -machinefile, -f F   read the hosts from a file
-  -N, -npernode, -ppn N           ranks on each host; -pernode is one on each
-  --oversubscribe                 allow more ranks than slots
-  --use-hwthread-cpus             count hardware threads, not cores
-  --app, -configfile FILE         read the programs from a file, one on each line
-
-Placement:
-  --map-by HOW[:PE=n][:span]      slot, node, seq, core, l3cache, numa, socket or ppr:N:PART
-  --rank-by HOW                   slot, node, fill, span, core, numa or socket
-  --bind-to PART                  none, hwthread, core, l3cache, numa or socket
-  --rankfile FILE                 give the host and cores of every rank
-  --report-bindings               say which CPUs each rank is bound to
-  --dry-run [--json]              show the placement and launch nothing
-
-Environment:
-  -x NAME[=VALUE]                 set a variable; all of yours are passed on anyway
-  -env, -genv NAME VALUE          set one for this program, or for all
-  -genvlist A,B, -genvnone        pass on only these variables, or none
-  --mca NAME VALUE                set an MCA parameter
-  --prefix FOLDER                 put an MPI installation first on the search paths
-  -wdir FOLDER                    the ranks' working folder
-  -iface NAME                     the network interface for MPI's TCP
-
-Input and output:
-  --tag-output, -l                mark each line with its rank
-  --output-filename FOLDER        also write FOLDER/1/rank.N/stdout and stderr
-  -outfile-pattern, -errfile-pattern FILE
-                                  write to files, where %r is the rank
-  --stdin RANK|none               the rank that gets standard input (default: 0)
-  --timeout TIME                  end the job after this long, as in 90 or 10m
-  -v, --version, --help
-)";
+const usage::Command& mpirun_usage() {
+  static constexpr auto kAbout = usage::options_of(kHonoured);
+  static constexpr usage::Example kExamples[] = {
+      {"six ranks on two hosts", "muster-mpirun -np 6 -H node1:2,node2:4 ./solver"},
+      {"two ranks on each host in a file, with four threads",
+       "muster-mpirun -f hosts -ppn 2 -genv OMP_NUM_THREADS 4 ./solver"},
+  };
+  // Like the version line, this names no other launcher.
+  static constexpr usage::Command kMpirun = {
+      "mpirun",
+      "PROGRAM [ARG...] [: [OPTION...] PROGRAM [ARG...]]...",
+      "launch from an mpirun or mpiexec command line",
+      "Muster's mpirun. It takes the options of the usual MPI launchers, with one dash or two, and never waits in a "
+      "queue. It is also installed as muster-mpirun, and inside a job it is mpirun and mpiexec.",
+      kAbout,
+      kExamples,
+      "mpirun.md"};
+  return kMpirun;
 }
 
 }  // namespace muster::command_line

@@ -20,20 +20,18 @@ struct Typed {
 };
 
 struct MpirunOption {
-  /// Separated by spaces, and without their dashes.
-  std::string_view names;
+  /// Its value has a word for each that it takes. For an option that is refused or has no effect, the help says what
+  /// to do instead, or why. An honoured one with no help is left out of --help.
+  usage::Option about;
   /// Set if only one launcher has it.
   std::optional<Dialect> dialect;
-  int value_count = 0;
   void (*apply)(Draft&, const Typed&) = nullptr;
-  /// For an option that is refused or has no effect: what to do instead, or why.
-  std::string_view remark;
+
+  int value_count() const { return about.value.empty() ? 0 : about.value.find(' ') == std::string_view::npos ? 1 : 2; }
 };
 
 std::span<const MpirunOption> honoured_options();
 std::span<const MpirunOption> noted_options();
 std::span<const MpirunOption> refused_options();
-
-std::string mpirun_help();
 
 }  // namespace muster::command_line

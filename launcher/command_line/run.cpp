@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <sstream>
 #include <utility>
 
 #include <fmt/core.h>
@@ -18,12 +17,9 @@ namespace options = boost::program_options;
 using Text = const std::string&;
 
 struct RunOption {
-  /// In Boost's notation: "long,s".
-  const char* names;
-  /// Null for a flag.
-  const char* value_name;
-  const char* help;
-  void (*apply)(Draft&, Text);
+  /// Its last name is the long one.
+  usage::Option about;
+  void (*apply)(Draft&, Text) = nullptr;
 };
 
 int count(Text text) { return rank_mapper::parse_count(text, "the count"); }
@@ -36,100 +32,101 @@ void stage_files(Draft& draft, Text list) {
   for (const std::string_view path : split(list, ',')) draft.request.staged_files.push_back(draft.absolute_path(path));
 }
 
-std::string help();
-
 constexpr auto kOptions = std::to_array<RunOption>({
-    {"ranks,n", "N", "ranks of this program (default: one for each slot)",
+    {usage::heading("Ranks and hosts")},
+    {{"-n --ranks", "N", "ranks of this program (default: one for each slot)"},
      [](Draft& draft, Text text) { draft.program().ranks = count(text); }},
-    {"nodes,N", "N", "spread the ranks over this many hosts",
+    {{"-N --nodes", "N", "spread the ranks over this many hosts"},
      [](Draft& draft, Text text) { draft.request.mapping.host_count = count(text); }},
-    {"ppn", "N", "ranks on each host",
+    {{"--ppn", "N", "ranks on each host"},
      [](Draft& draft, Text text) { draft.request.mapping.ranks_per_host = count(text); }},
-    {"cpus-per-rank,c", "N", "CPUs for each rank",
+    {{"-c --cpus-per-rank", "N", "CPUs for each rank"},
      [](Draft& draft, Text text) { draft.request.mapping.cpus_per_rank = count(text); }},
-    {"gpus-per-rank", "N", "GPUs for each rank",
+    {{"--gpus-per-rank", "N", "GPUs for each rank"},
      [](Draft& draft, Text text) { draft.request.gpus_per_rank = count(text); }},
-    {"hosts,H", "LIST", "hosts, as in node1:2,node[2-4]:4", [](Draft& draft, Text text) { draft.add_hosts(text); }},
-    {"hostfile", "FILE", "read the hosts from a file", [](Draft& draft, Text text) { draft.add_host_file(text); }},
-    {"oversubscribe", nullptr, "allow more ranks than slots", [](Draft& draft, Text) { draft.oversubscribe = true; }},
-    {"map-by", "HOW", "slot (default), node, core, numa, socket or ppr:N:PART",
+    {{"-H --hosts", "HOSTS", "hosts and their slots, as in node1:2,node[2-4]:4"},
+     [](Draft& draft, Text text) { draft.add_hosts(text); }},
+    {{"--hostfile", "FILE", "read the hosts from a file"}, [](Draft& draft, Text text) { draft.add_host_file(text); }},
+    {{"--oversubscribe", "", "allow more ranks than slots"}, [](Draft& draft, Text) { draft.oversubscribe = true; }},
+    {usage::heading("Placement")},
+    {{"--map-by", "HOW", "slot (default), node, core, numa, socket or ppr:N:PART"},
      [](Draft& draft, Text text) {
        draft.map_by = {"--map-by", text};
      }},
-    {"rank-by", "HOW", "number the ranks by slot, node, core or socket",
+    {{"--rank-by", "HOW", "number the ranks by slot, node, core or socket"},
      [](Draft& draft, Text text) {
        draft.rank_by = {"--rank-by", text};
      }},
-    {"bind-to", "PART", "auto (default), none, share, hwthread, core, cache, numa or socket",
+    {{"--bind-to", "PART", "auto (default), none, share, hwthread, core, cache, numa or socket"},
      [](Draft& draft, Text text) {
        draft.bind_to = {"--bind-to", text};
      }},
-    {"rankfile", "FILE", "give the host and cores of every rank",
+    {{"--rankfile", "FILE", "give the host and cores of every rank"},
      [](Draft& draft, Text text) {
        draft.rank_file = {"--rankfile", text};
      }},
-    {"export,x", "NAME[=VALUE]", "set a variable for the ranks",
+    {usage::heading("Environment and files")},
+    {{"-x --export", "NAME[=VALUE]", "set a variable for the ranks"},
      [](Draft& draft, Text text) { draft.export_variable(scope(draft), text); }},
-    {"wdir", "FOLDER", "the ranks' working folder",
+    {{"--wdir", "FOLDER", "the ranks' working folder"},
      [](Draft& draft, Text text) { scope(draft).folder = draft.absolute_path(text); }},
-    {"stage", nullptr, "send the program and the files that its arguments name to hosts that lack them",
+    {{"--stage", "", "send the program and the files that its arguments name to hosts that lack them"},
      [](Draft& draft, Text) { draft.request.stage = true; }},
-    {"stage-files", "LIST", "stage these files and folders too; also --stage=LIST", stage_files},
-    {"iface", "NAME", "the network interface for MPI's TCP",
+    {{"--stage-files", "LIST", "stage these files and folders too; also --stage=LIST"}, stage_files},
+    {{"--iface", "NAME", "the network interface for MPI's TCP"},
      [](Draft& draft, Text text) { draft.request.interface = text; }},
-    {"label,l", nullptr, "mark each line of output with its rank",
-     [](Draft& draft, Text) { draft.request.output_label = draft.request.error_label = "%r: "; }},
-    {"output,o", "FILE", "write standard output here; %r is the rank",
-     [](Draft& draft, Text text) { draft.request.output_file = draft.absolute_path(text); }},
-    {"error,e", "FILE", "write standard error here; %r is the rank",
-     [](Draft& draft, Text text) { draft.request.error_file = draft.absolute_path(text); }},
-    {"stdin", "RANK", "the rank that gets standard input, or none (default: 0)",
-     [](Draft& draft, Text text) { draft.set_input_rank(text); }},
-    {"timeout", "TIME", "end the job after this long, as in 90, 10m or 1h30m",
-     [](Draft& draft, Text text) { draft.set_time_limit(text); }},
-    {"dry-run", nullptr, "draw hosts, ranks and cores, and launch nothing",
-     [](Draft& draft, Text) { draft.request.dry_run = true; }},
-    {"json", nullptr, "with --dry-run: print JSON", [](Draft& draft, Text) { draft.request.json = true; }},
-    {"report-bindings", nullptr, "say which CPUs each rank is bound to",
-     [](Draft& draft, Text) { draft.request.report_bindings = true; }},
-    {"report", nullptr, "at the end, draw what the job used, and advise on its size",
-     [](Draft& draft, Text) { draft.request.report_usage = true; }},
-    {"visible-cpus", nullptr, "make programs that count the host's CPUs find only their own",
+    {{"--visible-cpus", "", "make programs that count the host's CPUs find only their own"},
      [](Draft& draft, Text) { draft.request.visible_cpus = true; }},
-    {"verbose,v", nullptr, "report each step of the launch", [](Draft& draft, Text) { draft.request.verbose = true; }},
-    {"help,h", nullptr, "show this text", [](Draft& draft, Text) { draft.request.reply = help(); }},
+    {usage::heading("Input and output")},
+    {{"-l --label", "", "mark each line of output with its rank"},
+     [](Draft& draft, Text) { draft.request.output_label = draft.request.error_label = "%r: "; }},
+    {{"-o --output", "FILE", "write standard output here; %r is the rank"},
+     [](Draft& draft, Text text) { draft.request.output_file = draft.absolute_path(text); }},
+    {{"-e --error", "FILE", "write standard error here; %r is the rank"},
+     [](Draft& draft, Text text) { draft.request.error_file = draft.absolute_path(text); }},
+    {{"--stdin", "RANK", "the rank that gets standard input, or none (default: 0)"},
+     [](Draft& draft, Text text) { draft.set_input_rank(text); }},
+    {{"--timeout", "TIME", "end the job after this long, as in 90, 10m or 1h30m"},
+     [](Draft& draft, Text text) { draft.set_time_limit(text); }},
+    {usage::heading("Reports")},
+    {{"--dry-run", "", "draw hosts, ranks and cores, and launch nothing"},
+     [](Draft& draft, Text) { draft.request.dry_run = true; }},
+    {{"--json", "", "with --dry-run: print JSON"}, [](Draft& draft, Text) { draft.request.json = true; }},
+    {{"--report-bindings", "", "say which CPUs each rank is bound to"},
+     [](Draft& draft, Text) { draft.request.report_bindings = true; }},
+    {{"--report", "", "at the end, draw what the job used, and advise on its size"},
+     [](Draft& draft, Text) { draft.request.report_usage = true; }},
+    {{"-v --verbose", "", "show a timeline of the launch"}, [](Draft& draft, Text) { draft.request.verbose = true; }},
+    {{"-h --help", "", "show this text"}, [](Draft& draft, Text) { draft.request.reply = own_help(run_usage()); }},
 });
 
-std::string_view long_name(const RunOption& option) { return split(option.names, ',').front(); }
+constexpr auto kRunOptions = usage::options_of(kOptions);
+constexpr usage::Example kRunExamples[] = {
+    {"four ranks", "muster run -n 4 ./solver"},
+    {"eight ranks on each of four hosts", "muster run -H node[1-4]:8 ./solver"},
+    {"two hosts, two ranks on each, eight CPUs for each rank", "muster run -N 2 --ppn 2 -c 8 ./hybrid"},
+    {"two programs in one world", "muster run -n 1 ./manager : -n 7 ./worker"},
+    {"see where the ranks would go", "muster run -n 16 --map-by node --dry-run ./solver"},
+};
+
+std::string_view long_name(const RunOption& option) {
+  return option.about.is_heading() ? "" : option.about.names.substr(option.about.names.rfind("--") + 2);
+}
 
 options::options_description describe_options() {
-  constexpr unsigned kLineLength = 110;
-  options::options_description description("Options", kLineLength);
+  options::options_description description;
   for (const RunOption& option : kOptions) {
-    if (option.value_name == nullptr) {
-      description.add_options()(option.names, option.help);
+    if (option.about.is_heading()) continue;
+    // In Boost's notation: "long,s".
+    std::string names(long_name(option));
+    if (option.about.names[1] != '-') names += {',', option.about.names[1]};
+    if (option.about.value.empty()) {
+      description.add_options()(names.c_str(), "");
     } else {
-      description.add_options()(option.names, options::value<std::string>()->value_name(option.value_name),
-                                option.help);
+      description.add_options()(names.c_str(), options::value<std::string>());
     }
   }
   return description;
-}
-
-std::string help() {
-  std::ostringstream text;
-  text << "Usage: muster run [OPTION...] PROGRAM [ARG...] [: [OPTION...] PROGRAM [ARG...]]...\n\n"
-       << "Starts one MPI world and stays attached to it. After a ':', -n, -H, -x and --wdir are for that program "
-          "alone.\n\n"
-       << describe_options() << R"(
-Examples:
-  muster run -n 4 ./solver                     four ranks
-  muster run -H node[1-4]:8 ./solver           eight ranks on each of four hosts
-  muster run -N 2 --ppn 2 -c 8 ./hybrid        two hosts, two ranks on each, eight CPUs for each rank
-  muster run -n 1 ./manager : -n 7 ./worker    two programs in one world
-  muster run -n 16 --map-by node --dry-run ./solver
-)";
-  return text.str();
 }
 
 /// What srun and mpirun call the same things.
@@ -148,9 +145,8 @@ std::optional<std::string> own_name_for(std::string_view name) {
   for (const auto& [foreign, own] : kForeign) {
     if (is_one_of(name, foreign)) return std::string(own);
   }
-  std::vector<std::string_view> known;
-  for (const RunOption& option : kOptions) known.push_back(long_name(option));
-  return name.size() > 2 ? closest_word(name, known) : std::nullopt;
+  const std::optional<std::string_view> meant = run_usage().closest_option(name);
+  return meant ? std::optional(std::string(usage::without_dashes(*meant))) : std::nullopt;
 }
 
 [[noreturn]] void refuse_unknown(std::string_view word) {
@@ -201,6 +197,20 @@ void read_program(const std::vector<std::string>& arguments, const options::opti
 }
 
 }  // namespace
+
+const usage::Command& run_usage() {
+  static constexpr usage::Command kRun = {"run",
+                                          "PROGRAM [ARG...] [: [OPTION...] PROGRAM [ARG...]]...",
+                                          "launch now and stay attached",
+                                          "Starts one MPI world and stays attached to it. Its hosts are those of the "
+                                          "job that you are in, or those that you "
+                                          "name, or the running pool's, or else this machine. After a ':', -n, -H, -x "
+                                          "and --wdir are for that program alone.",
+                                          kRunOptions,
+                                          kRunExamples,
+                                          "running.md"};
+  return kRun;
+}
 
 LaunchRequest parse_run(std::span<const std::string> arguments, const Caller& caller) {
   Draft draft(caller);

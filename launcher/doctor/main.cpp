@@ -14,8 +14,8 @@
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/os/socket.hpp"
-#include "launcher/pool/client/options.hpp"
 #include "launcher/pool/pool_folder.hpp"
+#include "launcher/usage/options.hpp"
 #include "rank_mapper/host_list.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -98,7 +98,8 @@ std::vector<Examined> examine(const std::vector<std::string>& names, const std::
           {Finding::Weight::kWarning,
            names[next] + " was not examined, since the pool has no CPU for it now; see `muster status`"});
     } else {
-      findings.push_back({Finding::Weight::kProblem, why});
+      const bool on_purpose = why.find(" is drained") != std::string::npos;
+      findings.push_back({on_purpose ? Finding::Weight::kWarning : Finding::Weight::kProblem, why});
     }
   }
   return examined;
@@ -115,12 +116,15 @@ Finding examine_networks(const std::vector<Examined>& hosts) {
 
 int print(const std::vector<Finding>& findings) {
   constexpr std::array kLabels = {"ok", "warning", "problem"};
+  constexpr std::array kStyles = {os::Style::kGreen, os::Style::kYellow, os::Style::kRed};
+  const os::Terminal terminal = os::terminal_of(STDOUT_FILENO);
   std::array<int64_t, kLabels.size()> counts{};
   for (size_t weight = 0; weight < kLabels.size(); ++weight) {
     for (const Finding& finding : findings) {
       if (static_cast<size_t>(finding.weight) != weight) continue;
       ++counts[weight];
-      fmt::print("{:9}{}\n", kLabels[weight], replace_all(finding.text, "\n", "\n           "));
+      fmt::print("{}{}\n", terminal.paint(kStyles[weight], fmt::format("{:9}", kLabels[weight])),
+                 terminal.wrap(replace_all(finding.text, "\n", "\n           "), 9, 9));
     }
   }
   fmt::print("\n{}, {}\n", count_of(counts[2], "problem"), count_of(counts[1], "warning"));
@@ -132,8 +136,7 @@ int run(std::span<const std::string> arguments) {
     fmt::print("{}", format_facts(gather_facts(arguments[1], arguments[2])));
     return 0;
   }
-  const pool::Options options(arguments, {{"H hosts", pool::Option::Takes::kValue}},
-                              "muster doctor [-H HOSTS] [PROGRAM]");
+  const usage::Options options(usage::pool_command("doctor"), arguments);
   const std::vector<std::string>& operands = options.operands(0, 1);
   const Marker marker;
   const Question question{std::filesystem::path(marker.path).parent_path(), operands.empty() ? "" : operands[0]};

@@ -4,6 +4,7 @@
 // has a later line. One that is between two runs ends with its daemon.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

@@ -10,18 +10,11 @@
 #include "launcher/os/socket.hpp"
 #include "launcher/pool/pool_folder.hpp"
 #include "launcher/run/in_job.hpp"
+#include "launcher/usage/command.hpp"
 #include "rank_mapper/input_error.hpp"
 
 namespace muster::run {
 namespace {
-
-constexpr const char* kExecHelp = R"(usage: muster exec JOB NODE COMMAND [ARG...]
-  Runs a command in a running job's slot, with that node's environment, folder and CPUs.
-  NODE is a node's number, from 0, or a host's name.
-
-  muster exec 7 1 top -b -n 1
-  muster exec 7 node2 sh -c 'ls $_CONDOR_SCRATCH_DIR'
-)";
 
 os::Fd connect_to_leader(const std::string& named) {
   const std::string job = named.find('.') == std::string::npos ? named + ".0" : named;
@@ -39,12 +32,8 @@ os::Fd connect_to_leader(const std::string& named) {
 }  // namespace
 
 int exec_command(os::EventLoop& loop, std::span<const std::string> arguments) {
-  if (!arguments.empty() && (arguments[0] == "--help" || arguments[0] == "-h")) {
-    fmt::print(kExecHelp);
-    return 0;
-  }
   const size_t command = arguments.size() > 2 && arguments[2] == "--" ? 3 : 2;
-  if (arguments.size() <= command) throw InputError("usage: muster exec JOB NODE COMMAND [ARG...]");
+  if (arguments.size() <= command) usage::refuse_usage(usage::pool_command("exec"), "give a job, a node and a program");
   starters::Broker job(loop, connect_to_leader(arguments[0]), "job " + arguments[0]);
   command_line::Caller caller;
   if (const std::string terminal = os::environment_value("TERM"); !terminal.empty())

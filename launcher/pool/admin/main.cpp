@@ -14,18 +14,16 @@
 #include "launcher/pool/admin/daemons.hpp"
 #include "launcher/pool/admin/pool.hpp"
 #include "launcher/pool/admin/settings.hpp"
-#include "launcher/pool/client/options.hpp"
 #include "launcher/pool/pool_folder.hpp"
+#include "launcher/usage/options.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::pool {
 namespace {
 
-using Arguments = std::span<const std::string>;
 using std::filesystem::exists;
-
-constexpr auto kValue = Option::Takes::kValue;
+using usage::Options;
 
 wire::PoolSettings read_settings(const std::string& path) {
   constexpr size_t kMostBytes = size_t{4} << 20;
@@ -56,9 +54,7 @@ int report(const std::vector<std::string>& problems, std::string_view conclusion
   throw Failure(fmt::format("{}\n  {}", join(problems, "\n  "), conclusion));
 }
 
-int up(Arguments arguments) {
-  const Options options(arguments, {{"config", kValue}, {"H host hosts", kValue}, {"simulate", kValue}, {"foreground"}},
-                        "muster pool up [--config FILE | -H HOSTS | --simulate HOSTS] [--foreground]");
+int up(const Options& options) {
   options.operands(0, 0);
   if (options.has("config") + options.has("H") + options.has("simulate") > 1) {
     options.refuse("give only one of --config, -H and --simulate");
@@ -83,14 +79,14 @@ int up(Arguments arguments) {
 }
 
 /// What `muster submit` runs when there is no pool.
-int embed(Arguments /*arguments*/) {
+int embed() {
   Pool pool(pool_folder());
   if (!pool.is_running()) pool.up(one_host_settings(true));
   return 0;
 }
 
-int down(Arguments arguments) {
-  Options(arguments, {}, "muster pool down").operands(0, 0);
+int down(const Options& options) {
+  options.operands(0, 0);
   const std::string folder = pool_folder();
   if (!exists(queue_file(folder))) {
     fmt::print("no pool is running\n");
@@ -101,8 +97,8 @@ int down(Arguments arguments) {
   return 0;
 }
 
-int reload(Arguments arguments) {
-  Options(arguments, {}, "muster pool reload").operands(0, 0);
+int reload(const Options& options) {
+  options.operands(0, 0);
   const std::string folder = pool_folder();
   Pool pool(folder);
   if (!pool.is_running()) throw Failure("the pool is not running; `muster pool up` starts it");
@@ -115,8 +111,7 @@ int reload(Arguments arguments) {
   return 0;
 }
 
-int init(Arguments arguments) {
-  const Options options(arguments, {{"H host hosts", kValue}}, "muster pool init [-H HOSTS]");
+int init(const Options& options) {
   options.operands(0, 0);
   const std::string folder = pool_folder();
   const std::string path = config_file(folder);
@@ -149,9 +144,7 @@ wire::Contact find_scheduler(const Options& options) {
   return scheduler;
 }
 
-int join_pool(Arguments arguments) {
-  const Options options(arguments, {{"name", kValue}, {"key", kValue}},
-                        "muster pool join [SCHEDULER:PORT] [--name NAME] [--key FILE]");
+int join_pool(const Options& options) {
   const std::string folder = pool_folder();
   const std::string own_name = os::host_name();
   wire::HostSettings host =
@@ -165,14 +158,15 @@ int join_pool(Arguments arguments) {
   become_daemon({"muster-node", "foreground"}, node_setup(folder, host, scheduler).SerializeAsString());
 }
 
-int run(Arguments arguments) {
-  const std::map<std::string, int (*)(Arguments)> verbs = {{"up", up},     {"down", down},      {"reload", reload},
-                                                           {"init", init}, {"join", join_pool}, {"embed", embed}};
-  if (arguments.empty() || !verbs.contains(arguments[0]))
-    throw InputError("usage: muster pool up | down | reload | init | join");
+int run(std::span<const std::string> arguments) {
+  const std::map<std::string, int (*)(const Options&)> verbs = {
+      {"up", up}, {"down", down}, {"reload", reload}, {"init", init}, {"join", join_pool}};
   std::signal(SIGPIPE, SIG_IGN);
   os::fill_standard_descriptors();
-  return verbs.at(arguments[0])(arguments.subspan(1));
+  const std::string verb = arguments.empty() ? "" : arguments[0];
+  if (verb == "embed") return embed();
+  if (!verbs.contains(verb)) throw InputError("muster-pool is started by Muster itself; see muster help pool");
+  return verbs.at(verb)(Options(usage::pool_command("pool " + verb), arguments.subspan(1)));
 }
 
 }  // namespace

@@ -328,7 +328,9 @@ TEST(MpirunOptions, NoNameHasTwoMeanings) {
   std::set<std::string_view> seen;
   for (const auto options : {honoured_options(), noted_options(), refused_options()}) {
     for (const MpirunOption& option : options) {
-      for (const std::string_view name : words(option.names)) EXPECT_TRUE(seen.insert(name).second) << name;
+      for (const std::string_view name : words(option.about.names)) {
+        EXPECT_TRUE(seen.insert(usage::without_dashes(name)).second) << name;
+      }
     }
   }
 }

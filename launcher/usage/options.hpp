@@ -3,42 +3,35 @@
 
 #include <map>
 #include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
-namespace muster::pool {
+#include "launcher/usage/command.hpp"
 
-struct Option {
-  enum class Takes { kNothing, kValue, kWords };
-  /// Without dashes, its usual spelling first: "long l".
-  std::string_view names;
-  /// kWords: all up to the next option. Such an option may have letters after a colon, as in -af:jh.
-  Takes takes = Takes::kNothing;
-};
+namespace muster::usage {
 
+/// An option is asked for by its first name, without dashes.
 class Options {
  public:
-  /// Throws an InputError that names the option and gives `usage`.
-  Options(std::span<const std::string> arguments, std::vector<Option> known, std::string usage);
+  /// Throws an InputError that names the option and gives the command's usage.
+  Options(const Command& command, std::span<const std::string> arguments);
 
   bool has(std::string_view name) const { return given_.contains(name); }
   std::vector<std::string> values(std::string_view name) const;
   /// The last one given.
   std::optional<std::string> value(std::string_view name) const;
+  /// An option that takes several words may have letters after a colon, as in -af:jh.
   const std::string& letters() const { return letters_; }
   /// The arguments that are not options, of which there must be so many.
   const std::vector<std::string>& operands(size_t least, size_t most = SIZE_MAX) const;
 
-  [[noreturn]] void refuse(std::string_view problem) const;
+  [[noreturn]] void refuse(std::string_view problem) const { refuse_usage(command_, problem); }
 
  private:
-  const Option& find(std::span<const Option> known, std::string_view spelling) const;
+  const Option& find(std::string_view spelling) const;
 
-  std::string usage_;
+  const Command& command_;
   std::map<std::string_view, std::vector<std::string>> given_;
   std::vector<std::string> operands_;
   std::string letters_;
 };
 
-}  // namespace muster::pool
+}  // namespace muster::usage

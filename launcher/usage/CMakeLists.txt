@@ -1,0 +1,1 @@
+muster_library(usage PUBLIC muster_os)
