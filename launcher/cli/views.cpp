@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -144,7 +145,7 @@ std::string history_view(Client& client, wire::Query query) {
 std::string hosts_view(Client& client, wire::Query query) {
   std::vector<Row> rows = {{"HOST", "STATE", "", "CPUS", "MEMORY GB", "GPUS", ""}};
   std::array<Amount, 3> sums{};
-  std::string confinement;
+  std::map<std::string, std::vector<std::string>> hosts_by_confinement;
   query =
       with_columns(query, {"Machine", "State", "Cpus", "TotalCpus", "Memory", "TotalMemory", "GPUs", "TotalGPUs",
                            R"(DrainReason ?: (PartitionableSlot =?= false ? strcat(TotalSlots, " static slots") : ""))",
@@ -157,7 +158,7 @@ std::string hosts_view(Client& client, wire::Query query) {
     }
     const std::string state = cell[1] == "Claimed" ? "busy" : cell[1] == "Unclaimed" ? "idle" : lower_case(cell[1]);
     rows.push_back(host_row(cell[0], state, amounts, cell[8]));
-    if (!known(cell[9]).empty()) confinement = fmt::format("jobs are kept to their CPUs and memory by {}\n", cell[9]);
+    if (!known(cell[9]).empty()) hosts_by_confinement[std::string(cell[9])].emplace_back(cell[0]);
   });
   if (rows.size() > 2) rows.push_back(host_row("total", "up", sums, ""));
   if (std::ranges::all_of(std::span(rows).subspan(1), [](const Row& row) { return row[5] == "-"; })) {
@@ -165,9 +166,13 @@ std::string hosts_view(Client& client, wire::Query query) {
   }
   constexpr Column kColumns[] = {{.least = 20}, {.is_state = true}, {.dispensable = 2}, {}, {.dispensable = 1}, {},
                                  {.least = 10}};
+  std::string legend = "amounts are used/free/total\n";
+  for (const auto& [means, names] : hosts_by_confinement) {
+    if (hosts_by_confinement.size() > 1) legend += abridged_list(names) + ": ";
+    legend += fmt::format("jobs are kept to their CPUs and memory by {}\n", means);
+  }
   const os::Terminal terminal = os::terminal_of(STDOUT_FILENO);
-  return table_text(rows, kColumns, terminal) + "\n" +
-         terminal.paint(os::Style::kFaint, terminal.wrap("amounts are used/free/total\n" + confinement, 0));
+  return table_text(rows, kColumns, terminal) + "\n" + terminal.paint(os::Style::kFaint, terminal.wrap(legend, 0));
 }
 
 }  // namespace muster::cli

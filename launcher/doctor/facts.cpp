@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/hardware/cgroups.hpp"
 #include "launcher/hardware/hardware.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
@@ -50,6 +51,12 @@ std::string describe_library(const std::string& program) {
   return fmt::format("{} ({} bytes)", file.string(), fs::file_size(file));
 }
 
+std::string own_confinement() {
+  const fs::path cgroup = hardware::own_cgroup();
+  const bool is_jobs = cgroup.filename().string().starts_with(hardware::kJobCgroupPrefix);
+  return hardware::describe_confinement(is_jobs ? os::read_file_or_empty(cgroup / "cgroup.controllers") : "");
+}
+
 }  // namespace
 
 Facts gather_facts(const std::string& marker, const std::string& program) {
@@ -66,6 +73,7 @@ Facts gather_facts(const std::string& marker, const std::string& program) {
           {"sees_marker", flag(::access(marker.c_str(), F_OK) == 0)},
           {"has_program", flag(::access(located.c_str(), X_OK) == 0)},
           {"library", describe_library(located)},
+          {"confinement", own_confinement()},
           {"open_files", soft_limit(RLIMIT_NOFILE)},
           {"locked_bytes", soft_limit(RLIMIT_MEMLOCK)},
           {"shared_memory_mb", free_mb("/dev/shm")},

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "launcher/hardware/limits.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::doctor {
@@ -123,7 +122,8 @@ std::vector<Finding> judge(const std::vector<Examined>& hosts, const Question& q
   }
   judge_names(judge);
   judge_limits(judge);
-  judge.findings.push_back({kFine, fmt::format("jobs are confined by {}", hardware::kConfinement)});
+  for (const auto& [means, names] : judge.hosts_by("confinement"))
+    judge.findings.push_back({kFine, fmt::format("{}: jobs are confined by {}", abridged_list(names), means)});
   return std::move(judge.findings);
 }
 

@@ -18,6 +18,11 @@ std::string read_kernel_file(const std::string& path) {
   return text;
 }
 
+bool write_kernel_file(const std::string& path, std::string_view text) {
+  const os::Fd file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  return file && os::write_all(file.get(), text) == 0;
+}
+
 uint64_t number_after(const std::string& text, std::string_view label) {
   const size_t place = text.find(label);
   return place == std::string::npos ? 0 : std::strtoull(text.c_str() + place + label.size(), nullptr, 10);

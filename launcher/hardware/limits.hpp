@@ -7,9 +7,6 @@
 
 namespace muster::hardware {
 
-/// How agents keep jobs to their CPUs and memory.
-constexpr const char* kConfinement = "affinity with sampling";
-
 struct Memory {
   int64_t total_mb = 0;
   /// Free, or held by caches that the kernel can drop.

@@ -12,6 +12,10 @@ namespace {
 constexpr uint64_t kNoiseKb = 4096;
 constexpr int kPausePerUrgentWalk = 20;
 
+std::string job_used(uint64_t kilobytes) {
+  return fmt::format("the job used {} MB of memory", (kilobytes + 1023) >> 10);
+}
+
 }  // namespace
 
 void MemoryBounds::add(const Process& process) {
@@ -54,13 +58,21 @@ std::optional<std::string> MemoryGauge::take(std::span<const Process> processes,
   counted_twice_kb_ = bounds.most_kb() - std::min(used_kb, bounds.most_kb());
   peak_kb_ = std::max(peak_kb_, used_kb);
   if (used_kb <= limit_kb) return std::nullopt;
-  const std::string used = fmt::format("the job used {} MB of memory", (used_kb + 1023) >> 10);
-  if (share_->requested()) {
-    return fmt::format("{}, over the {} MB that it requested{}", used, share_->megabytes(),
-                       share_->slots() > 1 ? fmt::format(" for its {} slots there", share_->slots()) : "");
-  }
-  return fmt::format("{}, over its CPUs' share of {} MB, and the host had only {} MB left", used, share_->megabytes(),
-                     host.available_mb);
+  if (share_->requested()) return over_request(used_kb);
+  return fmt::format("{}, over its CPUs' share of {} MB, and the host had only {} MB left", job_used(used_kb),
+                     share_->megabytes(), host.available_mb);
+}
+
+std::optional<std::string> MemoryGauge::ask_kernel() {
+  const std::optional<uint64_t> reached_kb = kernel_.reached_kb();
+  if (!reached_kb) return std::nullopt;
+  peak_kb_ = std::max(peak_kb_, *reached_kb);
+  return over_request(*reached_kb);
+}
+
+std::string MemoryGauge::over_request(uint64_t used_kb) const {
+  return fmt::format("{}, over the {} MB that it requested{}", job_used(used_kb), share_->megabytes(),
+                     share_->slots() > 1 ? fmt::format(" for its {} slots there", share_->slots()) : "");
 }
 
 }  // namespace muster::meter

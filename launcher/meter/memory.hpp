@@ -5,6 +5,7 @@
 #include <string>
 
 #include "launcher/meter/allowance.hpp"
+#include "launcher/meter/kernel_limit.hpp"
 #include "launcher/meter/proc.hpp"
 #include "launcher/wire/job.pb.h"
 
@@ -28,17 +29,22 @@ class MemoryBounds {
 /// leave the answer open.
 class MemoryGauge {
  public:
-  explicit MemoryGauge(std::optional<wire::MemoryShare> share) : share_(std::move(share)) {}
+  explicit MemoryGauge(std::optional<wire::MemoryShare> share) : share_(std::move(share)), kernel_(share_) {}
 
   /// Returns the figures, in words, if the job is to be held.
   std::optional<std::string> take(std::span<const Process> processes, double core_share);
+
+  /// The figures, in words, if the kernel has killed a process because the job outgrew its request.
+  std::optional<std::string> ask_kernel();
 
   uint64_t peak_kb() const { return peak_kb_; }
 
  private:
   uint64_t walk(std::span<const Process> processes);
+  std::string over_request(uint64_t used_kb) const;
 
   std::optional<wire::MemoryShare> share_;
+  KernelLimit kernel_;
   uint64_t peak_kb_ = 0;
   /// By how much the upper bound was too high at the last walk.
   uint64_t counted_twice_kb_ = 0;

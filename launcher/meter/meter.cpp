@@ -107,6 +107,7 @@ pid_t Meter::reap(int& status) {
   if (sessions_.contains(pid)) usage.set_wall_us(microseconds(os::Clock::now() - account.started));
   seen_.erase(pid);
   thread_waits_us_.erase(pid);
+  report_excess(memory_.ask_kernel());
   return pid;
 }
 
@@ -116,11 +117,15 @@ double Meter::share_of_core(double for_whole_host) const {
   return for_whole_host * (reserved > 0 ? reserved / host_cpus : 1) * (setup_.nested ? 0.5 : 1);
 }
 
+void Meter::report_excess(const std::optional<std::string>& figures) {
+  if (figures && setup_.on_over_memory) std::exchange(setup_.on_over_memory, nullptr)(*figures);
+}
+
 void Meter::sample() {
   std::vector<Process> processes;
   allowance_.spend([&] { processes = take_stock(); });
-  const std::optional<std::string> excess = memory_.take(processes, share_of_core(kPageWalkShare));
-  if (excess && setup_.on_over_memory) std::exchange(setup_.on_over_memory, nullptr)(*excess);
+  report_excess(memory_.ask_kernel());
+  report_excess(memory_.take(processes, share_of_core(kPageWalkShare)));
 
   const auto now = os::Clock::now();
   const Duration wished = std::clamp((now - whole_.started) / 10, kShortestPause, kUsualPause);

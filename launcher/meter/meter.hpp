@@ -58,6 +58,7 @@ class Meter {
 
   size_t account_of_orphan(pid_t pid, pid_t session) const;
   void sample();
+  void report_excess(const std::optional<std::string>& figures);
   std::vector<Process> take_stock();
   void confine(const Process& process, Account& account) const;
   double share_of_core(double for_whole_host) const;

@@ -37,6 +37,7 @@ Agents::Agents(os::EventLoop& loop, rank_mapper::Topology topology, const std::s
     const std::optional<pid_t> keeper = pool::marked_process(entry.keeper);
     if (!keeper) continue;
     const auto agent = agents_.emplace(agents_.end());
+    agent->keeper = *keeper;
     agent->adopted.emplace(loop, *keeper, [this, agent] { ended(agent); });
     cores_.take(entry.cpus);
     taken_gpus_.insert(entry.gpus.begin(), entry.gpus.end());
@@ -94,6 +95,7 @@ void Agents::prepare_spares() {
 void Agents::describe_runs(wire::Join& join) const {
   for (const uint64_t run : runs()) join.add_runs(run);
   join.set_horizon(horizon_);
+  join.mutable_facts()->set_confinement(cgroups_.confinement());
   join.mutable_arrived()->Assign(arrived_.begin(), arrived_.end());
 }
 
@@ -134,6 +136,7 @@ void Agents::hear(Handle agent, const wire::FromNewAgent& message) {
   if (!message.has_keeper_pid()) return;
   if (agent->keeper != 0) return let_rest(agent);
   agent->keeper = message.keeper_pid();
+  cgroups_.enter(agent->keeper, agent->account);
   if (agent->ending) {
     tell_to_end(*agent);
   } else if (agent->order) {
@@ -149,6 +152,7 @@ void Agents::pass_order(Agent& agent) {
     agent.failure = failure.what();
     return tell_to_end(agent);
   }
+  cgroups_.confine(agent.keeper, agent.holding.cpus);
   wire::ToNewAgent message;
   *message.mutable_order() = *std::exchange(agent.order, std::nullopt);
   agent.link->send(message);
@@ -156,7 +160,7 @@ void Agents::pass_order(Agent& agent) {
 
 void Agents::tell_to_end(Agent& agent) {
   agent.ending = true;
-  if (agent.adopted) agent.adopted->send_signal(SIGTERM);
+  if (agent.adopted) return agent.adopted->send_signal(SIGTERM);
   // Its link is open, so the number is still the keeper's.
   if (agent.keeper > 0) ::kill(agent.keeper, SIGTERM);
 }
@@ -184,8 +188,8 @@ void Agents::release(const LedgerEntry& holding, const std::string& failure) {
 void Agents::ended(Handle agent) {
   const LedgerEntry holding = std::move(agent->holding);
   std::string failure = std::move(agent->failure);
-  if (failure.empty() && agent->keeper == 0 && !agent->adopted)
-    failure = "its agent did not start; see the node daemon's log";
+  if (failure.empty() && agent->keeper == 0) failure = "its agent did not start; see the node daemon's log";
+  cgroups_.remove(agent->keeper);
   agents_.erase(agent);
   release(holding, failure);
   check_closed();

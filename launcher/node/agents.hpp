@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "launcher/node/job_cgroups.hpp"
 #include "launcher/node/ledger.hpp"
 #include "launcher/os/fork_server.hpp"
 #include "launcher/os/process.hpp"
@@ -28,7 +29,7 @@ class Agents {
   void close(bool end_runs, os::Callback on_closed);
 
   std::vector<uint64_t> runs() const;
-  /// Fills in what a join says of runs.
+  /// Fills in what a join says of runs, and of how they are confined.
   void describe_runs(wire::Join& join) const;
 
  private:
@@ -65,6 +66,7 @@ class Agents {
   rank_mapper::CoreBook cores_;
   std::vector<std::string> gpus_;
   std::set<std::string> taken_gpus_;
+  JobCgroups cgroups_;
   Ledger ledger_;
   /// Every run above the horizon whose order has come.
   uint64_t horizon_ = ledger_.last_run();

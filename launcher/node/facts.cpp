@@ -1,6 +1,5 @@
 #include "launcher/node/facts.hpp"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
@@ -11,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "launcher/hardware/gpus.hpp"
+#include "launcher/hardware/kernel_files.hpp"
 #include "launcher/hardware/limits.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -43,20 +43,16 @@ void add_distribution(wire::HostFacts& facts) {
   }
 }
 
-bool write_setting(const char* path, const std::string& text) {
-  const os::Fd file(::open(path, O_WRONLY | O_CLOEXEC));
-  return file && os::write_all(file.get(), text) == 0;
-}
-
 bool enter_namespace(const std::string& name) {
+  using hardware::write_kernel_file;
   const uid_t uid = ::geteuid();
   const gid_t gid = ::getegid();
   // Root serves other accounts, which a user namespace would hide.
   const bool entered = uid == 0 ? ::unshare(CLONE_NEWUTS) == 0
                                 : ::unshare(CLONE_NEWUSER | CLONE_NEWUTS) == 0 &&
-                                      write_setting("/proc/self/setgroups", "deny") &&
-                                      write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", uid)) &&
-                                      write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", gid));
+                                      write_kernel_file("/proc/self/setgroups", "deny") &&
+                                      write_kernel_file("/proc/self/uid_map", fmt::format("{0} {0} 1", uid)) &&
+                                      write_kernel_file("/proc/self/gid_map", fmt::format("{0} {0} 1", gid));
   return entered && ::sethostname(name.data(), name.size()) == 0;
 }
 
@@ -66,7 +62,6 @@ wire::HostFacts detect_facts(const wire::NodeSetup& setup, const rank_mapper::To
   wire::HostFacts facts;
   facts.set_cpus(hardware::cpus_within_quota(static_cast<int>(topology.size())));
   facts.set_memory_mb(hardware::read_memory().total_mb);
-  facts.set_confinement(hardware::kConfinement);
   add_gpus(facts);
   add_distribution(facts);
   struct statvfs disk {};

@@ -36,7 +36,7 @@ A Host has
     path("/tmp/x")                    Where the test finds one of the host's own files.
     add_bridge("docker0", "172.17.0.1/16"), configure_sshd(LINE...), set_shell(USER, SHELL), assert_clean()
 
-starters.py launches one program through each of Muster's starters.
+starters.py launches one program through each of Muster's starters. virtual.py boots a machine with systemd.
 
 From this package: wait_until(CONDITION), skip(WHY), need_program(NAME), peer("ompi5/bin/mpirun"), MPIS, REPOSITORY.
 

@@ -17,6 +17,8 @@ def hosts(module_cluster):
 
 
 def salloc(hosts, request, *command, **options):
+    # Slurm passes over a node that is still clearing the last test's job.
+    wait_until(lambda: hosts.head.run("sinfo -h -o %t").lines == ["idle"])
     return hosts.head.run(["salloc", "--quiet", *request, *command], **options)
 
 
