@@ -8,7 +8,7 @@ from pools import Pool
 
 @pytest.fixture(scope="module")
 def pool(module_cluster, mpi_program):
-    hosts = module_cluster(2)
+    hosts = module_cluster(2, private=("own",))
     for source in (REPOSITORY / "examples").iterdir():
         hosts.write(source.name, source.read_text(), mode=source.stat().st_mode & 0o777)
     hosts.head.run(["cp", mpi_program("mpihello"), "mpihello"])
@@ -33,3 +33,11 @@ def hellos(ranks_per_host):
 def test_example(pool, name, printed):
     pool("submit", "--wait", f"{name}.sub")
     assert sorted(pool.host.run(f"cat {name}*.out").lines) == printed
+
+
+def test_hosts_that_share_no_folder(pool, mpi_program):
+    pool.host.run(f"cp transfer.sub numbers.txt {mpi_program('sum')} own")
+    pool("submit", "--wait", "transfer.sub", cwd="own")
+    assert sorted(pool.host.run("cat transfer.out total.txt", cwd="own").lines) == [
+        "55", "rank 0 has 25", "rank 1 has 30"]
+    assert pool.host.run("ssh node1 ls $PWD/own").stdout == ""
