@@ -21,6 +21,13 @@ std::vector<usage::Command> all_commands() {
   return all;
 }
 
+/// Every command starts here, so it copies nothing.
+const usage::Command* find_command(std::string_view name) {
+  const auto named = std::ranges::find(usage::pool_commands(), name, &usage::Command::name);
+  if (named != usage::pool_commands().end()) return &*named;
+  return name == "run" ? &command_line::run_usage() : name == "mpirun" ? &command_line::mpirun_usage() : nullptr;
+}
+
 std::string_view last_word(const usage::Command& command) { return command.name.substr(command.name.rfind(' ') + 1); }
 
 /// What other schedulers and tools call the same things.
@@ -67,9 +74,9 @@ std::vector<usage::Command> commands_below(const usage::Command& parent) {
 usage::Command take_command(std::span<const std::string>& words) {
   usage::Command command = usage::whole_program();
   for (; !words.empty() && command.operands.starts_with("COMMAND"); words = words.subspan(1)) {
-    const std::vector<usage::Command> below = commands_below(command);
-    const auto named = std::ranges::find(below, words[0], last_word);
-    if (named == below.end()) break;
+    const usage::Command* named =
+        find_command(command.name.empty() ? words[0] : fmt::format("{} {}", command.name, words[0]));
+    if (named == nullptr || last_word(*named) != words[0]) break;
     command = *named;
   }
   return command;
