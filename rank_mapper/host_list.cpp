@@ -26,6 +26,7 @@ void check_name(std::string_view name, std::string_view also_allowed, std::strin
   if (name.empty()) refuse(item, "a name is missing");
   if (name.size() > kMaxNameLength) refuse(item, fmt::format("a name has at most {} characters", kMaxNameLength));
   if (name.front() == '-') refuse(item, "a name cannot start with '-'");
+  if (name.find("\xC2\xA0") != kNowhere) refuse(item, "it holds a no-break space; type a plain one");
   for (const char letter : name) {
     const auto byte = static_cast<unsigned char>(letter);
     if (std::isalnum(byte) != 0 || letter == '-' || letter == '_' || letter == '.') continue;
@@ -83,6 +84,10 @@ bool is_ipv6_address(std::string_view text) {
 }
 
 void add_item(std::string_view item, std::vector<HostEntry>& mentions) {
+  // The resolver would take a lone number for an address.
+  if (parse_integer(item) && !mentions.empty() && !parse_integer(mentions.back().name)) {
+    refuse(item, fmt::format("if it is a slot count, write {}:{}", mentions.back().name, item));
+  }
   HostEntry entry{.slots = 1, .bare = true};
   std::string_view rest = item;
   if (const size_t at = rest.rfind('@'); at != kNowhere) {

@@ -198,7 +198,12 @@ void check_rank_counts(const Draft& draft, bool sequential) {
 LaunchRequest finish(Draft draft) {
   if (!draft.request.reply.empty()) return {.reply = std::move(draft.request.reply)};
   for (const ProgramDraft& program : draft.programs) {
-    if (!program.arguments.empty() && !program.arguments.front().empty()) continue;
+    const std::string name = program.arguments.empty() ? "" : program.arguments.front();
+    // Word processors and web pages turn - and -- into these.
+    if (name.starts_with("\u2013") || name.starts_with("\u2014") || name.starts_with("\u2212")) {
+      throw InputError(fmt::format("'{}' starts with a typesetter's dash; type a plain - or --", name));
+    }
+    if (!name.empty()) continue;
     throw InputError(draft.programs.size() > 1
                          ? "a program is missing beside ':', which separates the programs of one world"
                          : fmt::format("name a program to run, as in '{} -n 4 ./program'",

@@ -153,6 +153,42 @@ std::string take_word(std::string_view& text, std::initializer_list<std::string_
   return word;
 }
 
+/// What a spreadsheet's export does to a row, which HTCondor would pass on to the jobs.
+std::optional<std::string> export_fault(std::string_view row, const std::vector<std::string>& variables) {
+  const std::vector<std::string_view> values = split_item(row, variables.size());
+  if (std::ranges::equal(values, variables, equal_ignoring_case)) {
+    return "is the names of the columns; remove it, or leave it out with `from [1:]`";
+  }
+  if (row.find_first_not_of(",; \t") == std::string_view::npos) return "has no values; remove it";
+  if (values.back().empty() && row.find(';') != std::string_view::npos) {
+    return "has too few values, since a semicolon does not separate them; use commas";
+  }
+  for (const std::string_view value : std::span(values).first(values.size() - 1)) {
+    if (value.starts_with('"') && std::ranges::count(value, '"') % 2 == 1) {
+      return "is split between its quotes; only the last value can hold a space or a comma";
+    }
+  }
+  return std::nullopt;
+}
+
+void check_rows(const Queue& queue) {
+  const auto refuse = [&](const Queue::Item& row, std::string_view problem) {
+    queue.line.fail(fmt::format("row {} of the list, {}, {}", row.index + 1, shown(row.text), problem));
+  };
+  const size_t count = queue.variables.size();
+  for (const Queue::Item& row : queue.items) {
+    if (const std::optional<std::string> fault = export_fault(row.text, queue.variables)) refuse(row, *fault);
+  }
+  // If every row has a comma between each two columns, and some split there, the rest were meant to.
+  const auto has_all_commas = [&](const Queue::Item& row) { return split(row.text, ',').size() == count; };
+  const auto splits_early = [&](const Queue::Item& row) {
+    return split_item(row.text, count).back().find(',') != std::string_view::npos;
+  };
+  if (!std::ranges::all_of(queue.items, has_all_commas) || std::ranges::all_of(queue.items, splits_early)) return;
+  const auto odd = std::ranges::find_if(queue.items, splits_early);
+  if (odd != queue.items.end()) refuse(*odd, "is split at a space; only the last value can hold one");
+}
+
 }  // namespace
 
 std::string read_source(std::string_view source, const Line& line, const Submitter& submitter) {
@@ -201,6 +237,7 @@ Queue read_queue(const Line& line, std::string_view arguments, LineReader& lines
   for (int64_t i = 0; i < std::ssize(items); ++i) {
     if (slice.selects(i, std::ssize(items))) queue.items.push_back({i, std::move(items[i])});
   }
+  if (form == "from" && queue.variables.size() > 1) check_rows(queue);
   return queue;
 }
 

@@ -187,6 +187,7 @@ TEST_F(CommandLine, NamesWhatIsWrong) {
       {"run --map-by nod x", "--map-by: 'nod' cannot be honoured: did you mean node?"},
       {"mpirun --oversubscibe x", "unknown option --oversubscibe: did you mean --oversubscribe?"},
       {"mpirun -np4 x", "unknown option -np4: did you mean -np 4?"},
+      {"mpirun –np 2 x", "'–np' starts with a typesetter's dash; type a plain - or --"},
       {"mpirun -np", "-np needs a value"},
       {"mpirun -genv A", "-genv needs a name and a value"},
       {"mpirun --tag-output=no x", "--tag-output takes no value"},

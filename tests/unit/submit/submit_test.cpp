@@ -70,6 +70,21 @@ TEST_F(Submit, GivesEachNodeItsCommand) {
   EXPECT_TRUE(std::filesystem::is_empty(folder));
 }
 
+TEST_F(Submit, RefusesRowsThatASpreadsheetHasSpoilt) {
+  for (const auto& [rows, outcome] :
+       Cases{{"City,seed\nRome,1\n", "job.sub:3: row 1 of the list, 'City,seed', is the names of the columns"},
+             {"Rome;1\n", "'Rome;1', has too few values, since a semicolon does not separate them"},
+             {"Rome,1\n,\n", "row 2 of the list, ',', has no values"},
+             {"\"New York\",1\n", "is split between its quotes"},
+             {"Rome,1\nNew York,2\n", "row 2 of the list, 'New York,2', is split at a space"},
+             {"A=1;B=2 1\n\"Rome\",a b\nRome\n", "accepted"},
+             {"Rome a.txt,b.txt\nOslo c.txt\n", "accepted"}}) {
+    write("rows.csv", rows);
+    EXPECT_THAT(refusal("batch_name = $(city) $(seed)\nqueue city, seed from rows.csv\nbatch_name = x"),
+                HasSubstr(outcome));
+  }
+}
+
 TEST_F(Submit, KeepsOnlyDifferencesInEachJob) {
   const Submission jobs = read("log = l\narguments = $(Process)\nqueue 2\nlog =");
   EXPECT_EQ(jobs.procs.at(1).own_text(), "Args = \"1\"\nProcId = 1\n");
