@@ -19,6 +19,8 @@ add_subdirectory(launcher)
 add_subdirectory(scripts)
 
 install(DIRECTORY docs examples DESTINATION share/doc/muster)
+install(PROGRAMS examples/script.sh DESTINATION share/doc/muster/examples)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/muster)
 include(cmake/Package.cmake)
 
 if(BUILD_TESTING)

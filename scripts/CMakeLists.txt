@@ -8,7 +8,7 @@ muster_script(muster-job-wrapper bin)
 muster_script(muster-bundle libexec/muster)
 muster_script(muster-rsh libexec/muster)
 
-install(DIRECTORY systemd DESTINATION share/muster)
+install(DIRECTORY systemd/ DESTINATION lib/systemd/system)
 # A copy and not a link, since it goes by its name after HTCondor has sent it on alone.
 configure_file(muster-mpirun ${PROJECT_BINARY_DIR}/bin/muster-openmpiscript COPYONLY)
 install(PROGRAMS muster-mpirun DESTINATION bin RENAME muster-openmpiscript)
