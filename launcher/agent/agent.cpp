@@ -89,7 +89,8 @@ void Agent::say_hello() {
   hello.set_cpus_shared(context_.order.cpus_shared());
   hello.set_has_fabric(hardware_.has_fabric());
   hello.set_has_gpu(hardware_.has_gpu());
-  for (const os::Interface& interface : os::network_interfaces()) {
+  static const std::vector<os::Interface> interfaces = os::network_interfaces();
+  for (const os::Interface& interface : interfaces) {
     wire::Hello::Interface& added = *hello.add_interfaces();
     added.set_name(interface.name);
     added.set_address(interface.address);

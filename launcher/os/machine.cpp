@@ -18,7 +18,10 @@ std::string host_name() {
   return names.nodename;
 }
 
-std::string boot_id() { return std::string(trim(read_file_or_empty("/proc/sys/kernel/random/boot_id"))); }
+std::string boot_id() {
+  static const std::string id(trim(read_file_or_empty("/proc/sys/kernel/random/boot_id")));
+  return id;
+}
 
 std::string host_identity() {
   struct stat network {};

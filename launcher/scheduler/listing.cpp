@@ -1,5 +1,7 @@
 #include "launcher/scheduler/listing.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "launcher/classad/node.hpp"
@@ -82,6 +84,7 @@ Listing::Listing(Service& service, wire::Query query)
       query_(std::move(query)),
       constraint_(constraint_of(query_.selection())),
       rows_left_(query_.limit() > 0 ? query_.limit() : INT64_MAX) {
+  constraint_reads_.add(constraint_);
   for (const std::string& text : query_.expressions()) columns_.push_back(Expression::parse(text));
 }
 
@@ -129,19 +132,33 @@ bool Listing::add_queue(const Caller& reader) {
   return !room;
 }
 
+bool Listing::may_match(PastJob& glimpse, const Caller& reader) const {
+  censor(glimpse.ad, glimpse.uid, reader);
+  const auto may_read_others = [&](const std::string& name) {
+    const Expression* found = glimpse.ad.find(name);
+    return found != nullptr && found->literal() == nullptr;
+  };
+  return glimpse.ad.evaluate(constraint_).is_true() || std::ranges::any_of(constraint_reads_.names, may_read_others);
+}
+
 bool Listing::add_history(const Caller& reader) {
-  for (;;) {
-    std::vector<PastJob> jobs = service_.store.history(query_.selection(), history_cursor_, kHistoryRows);
+  const std::set<std::string>& names = constraint_reads_.names;
+  const Only only = names.empty() || names.contains("eval()") ? nullptr : &names;
+  do {
+    std::vector<PastJob> jobs = service_.store.history(query_.selection(), history_cursor_, kHistoryRows, only);
     if (jobs.empty()) return false;
-    bool room = true;
     for (PastJob& job : jobs) {
       history_cursor_ = job.cursor;
+      if (only != nullptr) {
+        if (!may_match(job, reader)) continue;
+        job = std::move(service_.store.history(query_.selection(), job.cursor + 1, 1).at(0));
+      }
       censor(job.ad, job.uid, reader);
-      room = add(job.ad);
-      if (rows_left_ == 0 || page_bytes_ >= kPageBytes) break;
+      add(job.ad);
+      if (rows_left_ == 0 || page_bytes_ >= kPageBytes) return true;
     }
-    if (!room) return true;
-  }
+  } while (os::Clock::now() < page_ends_);
+  return true;
 }
 
 bool Listing::add_hosts() {

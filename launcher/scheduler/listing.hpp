@@ -32,12 +32,15 @@ class Listing {
   bool add_queue(const Caller& reader);
   bool add_history(const Caller& reader);
   bool add_hosts();
+  /// From just the attributes that the constraint names.
+  bool may_match(PastJob& glimpse, const Caller& reader) const;
   /// Returns whether the page takes more.
   bool add(const classad::Ad& ad);
 
   Service& service_;
   wire::Query query_;
   classad::Expression constraint_;
+  Reading constraint_reads_;
   std::vector<classad::Expression> columns_;
   int64_t rows_left_;
   JobId next_job_;

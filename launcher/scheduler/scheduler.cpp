@@ -1,5 +1,6 @@
 #include "launcher/scheduler/scheduler.hpp"
 
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -23,6 +24,7 @@ constexpr seconds kShutdownPatience{12};
 constexpr seconds kStarterPatience{10};
 /// There is no event for a deletion on another host of a shared file system.
 constexpr seconds kFolderCheckPause{2};
+constexpr size_t kJobsWorthTrimming = 1000;
 
 /// Zero if there is no such file, and nothing if that cannot be told.
 std::optional<ino_t> inode_of(const std::string& path) {
@@ -128,10 +130,11 @@ void Scheduler::turn() {
 
   act(std::exchange(core.actions, {}));
   const Changes& changes = core.changes;
-  // The end of a run that has been accounted for can wait for company.
-  const bool urgent = !changes.jobs.empty() || !changes.hosts.empty() || !changes.clusters.empty();
+  // The end of a run that has been accounted for can wait for company, and so can a host that comes or goes.
+  const bool urgent =
+      !changes.jobs.empty() || !changes.clusters.empty() || (!changes.hosts.empty() && !service_.save_waiters.empty());
   const std::string failure = urgent ? save() : "";
-  if ((!failure.empty() || !changes.runs.empty()) && !save_later_.running()) {
+  if ((!failure.empty() || !changes.runs.empty() || !changes.hosts.empty()) && !save_later_.running()) {
     save_later_.start(seconds(1), [this] {
       save();
       service_.wake();
@@ -140,6 +143,7 @@ void Scheduler::turn() {
   for (const Service::OnSaved& waiter : std::exchange(service_.save_waiters, {})) waiter(failure);
   if (failure.empty()) control_.settled(std::exchange(settled_, {}));
   set_alarm(std::min(alarm, core.next_alarm(now)), now);
+  give_back_memory();
   continue_shutdown();
   end_if_unused();
 }
@@ -172,6 +176,14 @@ void Scheduler::act(const Actions& actions) {
 void Scheduler::set_alarm(Time when, Time now) {
   if (when == kNever) return alarm_.cancel();
   alarm_.start(std::chrono::milliseconds(std::clamp<Time>(when - now, 0, 60 * kMinute)), service_.wake);
+}
+
+void Scheduler::give_back_memory() {
+  const size_t jobs = service_.core.jobs().size();
+  most_jobs_ = std::max(most_jobs_, jobs);
+  if (most_jobs_ < kJobsWorthTrimming || jobs > most_jobs_ / 8) return;
+  most_jobs_ = jobs;
+  ::malloc_trim(0);
 }
 
 void Scheduler::end_if_unused() {

@@ -23,6 +23,8 @@ class Scheduler {
   std::string save();
   void act(const Actions& actions);
   void set_alarm(Time when, Time now);
+  /// Once a long queue has drained. The C library would keep it.
+  void give_back_memory();
   void end_if_unused();
   void refuse_parked_jobs() const;
   /// Deleted or replaced, so that no command can reach this scheduler.
@@ -44,6 +46,7 @@ class Scheduler {
   os::Timer deadline_;
   os::Timer folder_check_;
   ino_t queue_inode_ = 0;
+  size_t most_jobs_ = 0;
   bool save_failed_ = false;
   std::set<int64_t> settled_;
   std::set<HostId> unwanted_;

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
@@ -16,6 +19,25 @@ namespace {
 using Row = Database::Row;
 
 constexpr int64_t kSchemaVersion = 1;
+constexpr std::string_view kUsage = "usage ";
+constexpr std::string_view kUsageTime = "usage_at ";
+constexpr double kUsageScale = 1e9;
+
+/// `text` is as `own_text` writes it. Picking lines is ten times faster than parsing them.
+classad::Ad parse_ad(std::string_view text, Only only, std::shared_ptr<const classad::Ad> parent = nullptr) {
+  if (only == nullptr) return classad::Ad::parse(text, std::move(parent));
+  std::string kept;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    const std::string_view line = text.substr(start, end - start);
+    const auto is_named = [&](const std::string& name) {
+      return line.size() > name.size() && line[name.size()] == ' ' &&
+             equal_ignoring_case(line.substr(0, name.size()), name);
+    };
+    if (line.starts_with('\'') || std::ranges::any_of(*only, is_named)) kept.append(line).push_back('\n');
+  }
+  return classad::Ad::parse(kept, std::move(parent));
+}
 
 }  // namespace
 
@@ -52,6 +74,7 @@ void Store::create_or_check_schema() {
         "CREATE TABLE history (position INTEGER PRIMARY KEY, cluster INTEGER, proc INTEGER, exit_code INTEGER, "
         "has_notes INTEGER, ad BLOB)");
     database_.run("CREATE INDEX history_by_job ON history (cluster, proc)");
+    database_.run("CREATE INDEX remarkable ON history (cluster, proc) WHERE exit_code != 0 OR has_notes");
     database_.run("PRAGMA user_version = 1");
   });
 }
@@ -84,6 +107,7 @@ void Store::load(Core& core, Time now) {
     });
     database_.run("SELECT id, record FROM runs", {},
                   [&](const Row& row) { core.restore_run(row.integer(0), parse<wire::RunRecord>(row.bytes(1)), now); });
+    load_usage(core);
     database_.run("SELECT cluster, proc, ads FROM jobs", {}, [&](const Row& row) {
       const auto procs = parse<wire::ProcAds>(row.bytes(2));
       std::shared_ptr<Cluster> owner = cluster(row.integer(0));
@@ -93,6 +117,24 @@ void Store::load(Core& core, Time now) {
     });
   } catch (const classad::SyntaxError& error) {
     database_.throw_damaged("a job's ad is garbled: " + error.problem());
+  }
+}
+
+void Store::load_usage(Core& core) {
+  database_.run("SELECT name, value FROM numbers", {}, [&](const Row& row) {
+    if (!row.bytes(0).starts_with(kUsage)) return;
+    const auto uid = static_cast<uid_t>(parse_integer(row.bytes(0).substr(kUsage.size())).value_or(0));
+    User& user = core.planner().user(uid);
+    user.usage = static_cast<double>(row.integer(1)) / kUsageScale;
+    user.usage_at = usage_saved_[uid] = number(fmt::format("{}{}", kUsageTime, uid));
+  });
+}
+
+void Store::save_usage(const Core& core) {
+  for (const auto& [uid, user] : core.planner().users()) {
+    if (user.usage_at == std::exchange(usage_saved_[uid], user.usage_at)) continue;
+    set_number(fmt::format("{}{}", kUsage, uid), std::llround(user.usage * kUsageScale));
+    set_number(fmt::format("{}{}", kUsageTime, uid), user.usage_at);
   }
 }
 
@@ -122,6 +164,7 @@ void Store::save_jobs(const Core& core) {
 void Store::save(const Core& core) {
   database_.transaction([&] {
     save_jobs(core);
+    save_usage(core);
     for (const RunId id : core.changes.runs) {
       const auto key = static_cast<int64_t>(id);
       if (const auto run = core.runs().find(id); run != core.runs().end()) {
@@ -159,32 +202,37 @@ void Store::give_back(int64_t cluster) {
   note_last_cluster();
 }
 
-std::shared_ptr<Cluster> Store::cluster(int64_t id) {
-  if (recent_cluster_ && recent_cluster_->id == id) return recent_cluster_;
-  recent_cluster_ = nullptr;
+std::shared_ptr<Cluster> Store::read_cluster(int64_t id, Only only) {
+  std::shared_ptr<Cluster> found;
   database_.run("SELECT record FROM clusters WHERE id = ?", {id}, [&](const Row& row) {
     const auto record = parse<wire::ClusterRecord>(row.bytes(0));
-    const auto ad = std::make_shared<const classad::Ad>(classad::Ad::parse(record.ad()));
-    recent_cluster_ =
-        std::make_shared<Cluster>(Cluster{id, pool::account_of(record.account()), ad->string("Owner").value_or(""), ad,
-                                          record.ad(), record.token(), record.token().empty()});
+    const auto ad = std::make_shared<const classad::Ad>(parse_ad(record.ad(), only));
+    found = std::make_shared<Cluster>(Cluster{id, pool::account_of(record.account()), ad->string("Owner").value_or(""),
+                                              ad, record.ad(), record.token(), record.token().empty()});
   });
+  return found;
+}
+
+std::shared_ptr<Cluster> Store::cluster(int64_t id) {
+  if (!recent_cluster_ || recent_cluster_->id != id) recent_cluster_ = read_cluster(id, nullptr);
   return recent_cluster_;
 }
 
-PastJob Store::past_job(const Row& row) {
-  const std::shared_ptr<Cluster> owner = cluster(row.integer(0));
+PastJob Store::past_job(const Row& row, std::shared_ptr<Cluster>& owner, Only only) {
+  const int64_t id = row.integer(0);
+  if (!owner || owner->id != id) owner = only != nullptr ? read_cluster(id, only) : cluster(id);
   if (!owner) database_.throw_damaged("part of a job is missing");
-  return {{row.integer(0), row.integer(1)},
+  return {{id, row.integer(1)},
           row.integer(2),
           owner->account.uid,
-          classad::Ad::parse(row.bytes(3), owner->ad),
+          parse_ad(row.bytes(3), only, owner->ad),
           static_cast<int>(row.integer(4))};
 }
 
-std::vector<PastJob> Store::history(const wire::Selection& selection, int64_t cursor, int64_t most) {
+std::vector<PastJob> Store::history(const wire::Selection& selection, int64_t cursor, int64_t most, Only only) {
   std::vector<PastJob> jobs;
-  const auto add = [&](const Row& row) { jobs.push_back(past_job(row)); };
+  std::shared_ptr<Cluster> owner;
+  const auto add = [&](const Row& row) { jobs.push_back(past_job(row, owner, only)); };
   if (selection.cluster() == 0) {
     database_.run(
         "SELECT cluster, proc, position, ad, exit_code FROM history WHERE position < ? ORDER BY position DESC LIMIT ?",
@@ -201,7 +249,8 @@ std::vector<PastJob> Store::history(const wire::Selection& selection, int64_t cu
 
 std::vector<PastJob> Store::remarkable(const wire::Selection& selection) {
   std::vector<PastJob> jobs;
-  const auto add = [&](const Row& row) { jobs.push_back(past_job(row)); };
+  std::shared_ptr<Cluster> owner;
+  const auto add = [&](const Row& row) { jobs.push_back(past_job(row, owner)); };
   const int64_t last = selection.has_proc() ? selection.proc() : INT64_MAX;
   database_.run(
       "SELECT cluster, proc, proc, ad, exit_code FROM history WHERE cluster = ? AND proc BETWEEN ? AND ? "

@@ -19,6 +19,9 @@ struct PastJob {
   int exit_code = 0;
 };
 
+/// The attributes to read, in any letter case. Null: all.
+using Only = const std::set<std::string>*;
+
 class Store {
  public:
   explicit Store(const std::string& folder);
@@ -35,7 +38,7 @@ class Store {
   std::shared_ptr<Cluster> cluster(int64_t id);
 
   /// The newest first, from below `cursor`. The selection's constraint is not applied.
-  std::vector<PastJob> history(const wire::Selection& selection, int64_t cursor, int64_t most);
+  std::vector<PastJob> history(const wire::Selection& selection, int64_t cursor, int64_t most, Only only = nullptr);
   /// The first job that failed, then the first few that have notes.
   std::vector<PastJob> remarkable(const wire::Selection& selection);
 
@@ -51,7 +54,11 @@ class Store {
   void save_jobs(const Core& core);
   template <typename Message>
   Message parse(std::string_view bytes) const;
-  PastJob past_job(const Database::Row& row);
+  void load_usage(Core& core);
+  void save_usage(const Core& core);
+  std::shared_ptr<Cluster> read_cluster(int64_t id, Only only);
+  /// `owner` carries the last row's cluster to the next.
+  PastJob past_job(const Database::Row& row, std::shared_ptr<Cluster>& owner, Only only = nullptr);
 
   std::string path_;
   Database database_;
@@ -59,6 +66,8 @@ class Store {
   os::Fd counter_;
   int64_t last_cluster_ = 0;
   std::shared_ptr<Cluster> recent_cluster_;
+  /// Each user's `usage_at`, as it is on disk.
+  std::map<uid_t, Time> usage_saved_;
 };
 
 }  // namespace muster::scheduler

@@ -105,17 +105,18 @@ def figures_of(kind, prefix, jobs, idle, runs):
         hosts.write("job.sh", JOB)
         with contextlib.closing(kind(hosts)) as scheduler:
             yield jobs_per_second(hosts, scheduler, jobs, 1)
-            yield jobs_per_second(hosts, scheduler, max(jobs // 5, 1), 2)
+            yield jobs_per_second(hosts, scheduler, jobs // 5, 2)
             scheduler.close_gate()
             time.sleep(0.5)  # For the daemons to finish what those jobs left them.
             yield median_ms(hosts.head, scheduler.submit_one, runs)
-            scheduler.queue(max(idle - runs, 1), 1)
+            scheduler.queue(idle - runs, 1)
             yield median_ms(hosts.head, scheduler.listing, runs)
             assert (hosts.work / "out").read_text().count("\n") > idle, f"{kind.__name__} did not list every job"
 
 
-def measure(prefix, jobs=1000, idle=10_000, runs=21, with_slurm=True):
+def measure(prefix, shrink=1):
+    jobs, idle, runs = 1000 // shrink, 10_000 // shrink, 21
     labels = [("queued one-CPU jobs", "jobs/s"), ("queued two-host jobs", "jobs/s"), ("one submit", "ms"),
               (f"a listing of {idle:,} idle jobs", "ms")]
-    columns = [list(figures_of(kind, prefix, jobs, idle, runs)) for kind in (Muster, Slurm)[:1 + with_slurm]]
-    return [Row(label, ours, unit, *theirs) for (label, unit), ours, *theirs in zip(labels, *columns)]
+    columns = [list(figures_of(kind, prefix, jobs, idle, runs)) for kind in (Muster, Slurm)]
+    return [Row(label, ours, unit, theirs) for (label, unit), ours, theirs in zip(labels, *columns)]

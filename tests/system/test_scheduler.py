@@ -105,6 +105,28 @@ def test_a_killed_agent_leaves_nothing_of_its_later_job(local):
     wait_until(lambda: not any(map(os.path.exists, pool.read("folders").split())), "the jobs' folders to go")
 
 
+def test_fair_share_outlasts_the_scheduler(cluster):
+    hosts = cluster(1, private=["/var/lib"])
+    services = Services(hosts, "root", '[[hosts]]\nnames = "node1"\ncpus = 1\n')
+    services.join("node1")
+    root, alice, bob = services.pool, Pool(hosts.head), Pool(hosts.head, "bob")
+    root("wait", alice.submit("sleep 0.2"))
+    root("host", "drain", "node1")
+    jobs = [user.submit("true") for user in (alice, bob)]
+    kill(hosts.head, "muster-scheduler")
+    services.start_scheduler()
+    root("host", "resume", "node1")
+    root("wait", *jobs)
+    assert root.values("history", "Owner") == ["alice", "bob", "alice"]
+
+
+def test_a_search_of_the_history_follows_references_in_any_letter_case(local):
+    pool = simulated(local, "a:1")
+    pool("wait", pool.submit("true", "+Twice = ProcId * 2", "+Own = $(Process)", '+Shared = "x"', queue=3))
+    for constraint in ("twice == 2", "OWN == 1 && shared == \"x\"", 'eval("Own") == 1', "Own == 1 && Absent is undefined"):
+        assert pool("history", "-constraint", constraint, "-af", "ProcId", "Twice").lines == ["1 2"]
+
+
 def test_a_full_disk_refuses_submits_and_loses_nothing(cluster):
     hosts = cluster(0)
     disk = hosts.work / "disk"

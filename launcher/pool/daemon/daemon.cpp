@@ -72,12 +72,11 @@ int run_detached(const std::string& log, const std::function<void(const os::Call
 }
 
 std::string process_mark(pid_t pid) {
-  static const std::string boot = os::boot_id();
   constexpr size_t kStartTimeField = 19;
   const std::string status = os::read_file_or_empty(fmt::format("/proc/{}/stat", pid));
   const std::vector<std::string_view> fields = words(std::string_view(status).substr(status.rfind(')') + 1));
   if (fields.size() <= kStartTimeField || fields[0] == "Z") return {};
-  return fmt::format("{}:{}:{}", pid, fields[kStartTimeField], boot);
+  return fmt::format("{}:{}:{}", pid, fields[kStartTimeField], os::boot_id());
 }
 
 std::optional<pid_t> marked_process(std::string_view mark) {

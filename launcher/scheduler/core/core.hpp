@@ -69,6 +69,7 @@ class Core {
   const std::map<RunId, Run>& runs() const { return runs_; }
   const Job* find(JobId id) const;
   Planner& planner() { return planner_; }
+  const Planner& planner() const { return planner_; }
   RunId last_run() const { return last_run_; }
   /// Some run has ended and has yet to give its CPUs back.
   bool is_clearing_up() const { return clearing_up_ > 0; }

@@ -37,6 +37,7 @@ class Planner {
 
   User& user(uid_t uid) { return users_[uid]; }
   std::map<uid_t, User>& users() { return users_; }
+  const std::map<uid_t, User>& users() const { return users_; }
 
   void enqueue(Job& job, std::shared_ptr<Shape> shape);
   void dequeue(Job& job);
