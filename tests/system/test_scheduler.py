@@ -123,7 +123,7 @@ def test_fair_share_outlasts_the_scheduler(cluster):
 def test_a_search_of_the_history_follows_references_in_any_letter_case(local):
     pool = simulated(local, "a:1")
     pool("wait", pool.submit("true", "+Twice = ProcId * 2", "+Own = $(Process)", '+Shared = "x"', queue=3))
-    for constraint in ("twice == 2", "OWN == 1 && shared == \"x\"", 'eval("Own") == 1', "Own == 1 && Absent is undefined"):
+    for constraint in ("twice == 2", 'OWN == 1 && shared == "x"', 'eval("Own") == 1', "Own == 1 && Nil is undefined"):
         assert pool("history", "-constraint", constraint, "-af", "ProcId", "Twice").lines == ["1 2"]
 
 
