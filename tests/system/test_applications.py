@@ -80,6 +80,7 @@ def test_hpc_challenge(hosts):
 
 
 def test_mpi4py_futures_spawn_their_workers(hosts):
+    pytest.importorskip("mpi4py")
     hosts.write("squares.py", """\
 from mpi4py import MPI
 from mpi4py.futures import MPIPoolExecutor

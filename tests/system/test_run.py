@@ -54,11 +54,13 @@ def test_several_programs_in_one_world(hosts, mpi_program, mpi):
 
 
 def test_fortran(hosts, mpi_program):
+    need_program("gfortran")
     result = hosts.head.run([*TWO_BY_TWO, mpi_program("fortran_sum")])
     assert sorted(result.lines) == [f"rank {rank} sum 6" for rank in range(4)]
 
 
 def test_mpi4py(hosts):
+    pytest.importorskip("mpi4py")
     code = "from mpi4py import MPI; w = MPI.COMM_WORLD; print(w.rank, *w.allgather(MPI.Get_processor_name()))"
     result = hosts.head.run([*TWO_BY_TWO, "/usr/bin/python3", "-c", code])
     assert sorted(result.lines) == [f"{rank} node1 node1 node2 node2" for rank in range(4)]
