@@ -13,6 +13,7 @@ using os::Style;
 using Widths = std::vector<size_t>;
 
 constexpr size_t kGap = 2;
+constexpr size_t kNarrowest = 8;
 
 Widths natural_widths(std::span<const Row> rows) {
   Widths widths;
@@ -40,6 +41,10 @@ Widths fitted_widths(const Widths& natural, std::span<const Column> columns, siz
   std::ranges::sort(to_leave_out, std::greater(), [&](size_t i) { return columns[i].dispensable; });
   for (const size_t i : to_leave_out) {
     if (line_width(widths) > room) widths[i] = 0;
+  }
+  // A very narrow window takes more from those that can be cut.
+  for (size_t i = 0; i < widths.size(); ++i) {
+    while (columns[i].least > 0 && widths[i] > kNarrowest && line_width(widths) > room) --widths[i];
   }
   // The columns that were cut share what is left.
   for (size_t before = 0; before != line_width(widths);) {

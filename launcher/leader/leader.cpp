@@ -81,7 +81,7 @@ void Leader::take_hosts(Hosts hosts) {
     hosts_[host].link->receive<wire::ToLeader>([this, host](wire::ToLeader& message) { take(host, message); },
                                                [this, host](const std::string& fault) { take_close(host, fault); });
   }
-  step("agents ready");
+  step(count_of(std::ssize(hosts_), "host") + " ready");
   try {
     std::optional<Plan> plan = settings_.make_plan(facts);
     if (!plan) return end_everywhere({});
@@ -253,7 +253,7 @@ void Leader::end_for(wire::Result::Outcome outcome, int exit_code, const std::st
 
 void Leader::end_everywhere(std::chrono::milliseconds grace) {
   if (phase_ >= Phase::kFlushing) return;
-  if (std::exchange(phase_, Phase::kEnding) < Phase::kEnding && job_) step("ending");
+  if (std::exchange(phase_, Phase::kEnding) < Phase::kEnding && job_) step("ending the job");
   const bool orderly = !abandoned_ && !has_failed_rank();
   wire::ToAgent message;
   message.mutable_end()->set_signal(settings_.end_signal);

@@ -98,6 +98,18 @@ def test_colour_is_for_terminals_that_want_it(pool):
     assert "\033" not in shown(pool, f"({everything}) | cat") + shown(pool, "muster queue -af:h Owner")
 
 
+def test_a_tiny_window_keeps_the_state_and_the_reason(pool):
+    assert "3.0  idle     alice...  hosts are dow..." in shown(pool, "muster queue", 40, NO_COLOR="1").splitlines()
+
+
+def test_the_timeline_has_each_step_in_order(local, mpi_program):
+    said = local.run(["muster", "run", "-v", "-n", "2", "--oversubscribe", mpi_program("mpihello")]).stderr
+    times, steps = zip(*re.findall(r"(?m)^muster: +([\d.]+) ms  (.*)", said))
+    assert steps == ("1 host ready", "2 ranks started", "all ranks in MPI_Init", "ending the job",
+                     "nothing left on any host")
+    assert list(times) == sorted(times, key=float)
+
+
 def test_top_gives_the_terminal_back(pool):
     top = pool.host.start(terminal("stty -g; muster top; stty -g"), env={"TERM": "xterm"}, input=PIPE)
     wait_until(lambda: "q quits" in top.stdout, lambda: top.stdout)
