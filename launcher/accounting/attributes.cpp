@@ -110,6 +110,16 @@ std::optional<Usage> recorded_usage(const Ad& job) {
   return usage;
 }
 
+int64_t least_time_limit(const Ad& job) {
+  constexpr double kLongest = 1e12;
+  double least = 0;
+  for (const char* name : kTimeLimitAttributes) {
+    const double seconds = std::min(job.real(name).value_or(0), kLongest);
+    if (seconds > 0 && (least == 0 || seconds < least)) least = seconds;
+  }
+  return static_cast<int64_t>(std::ceil(least));
+}
+
 Request request_of(const Ad& job) {
   using Form = Request::Form;
   return {.form = job.find("MusterAttached") != nullptr  ? Form::kRun

@@ -13,6 +13,7 @@ bool is_inside_slurm();
 std::vector<rank_mapper::MapHost> slurm_allocation();
 
 /// `hosts` are some or all of the allocation's, in any order.
-wire::Result run_with_srun(os::EventLoop& loop, std::vector<rank_mapper::MapHost> hosts, leader::Settings settings);
+wire::Result run_with_srun(os::EventLoop& loop, const std::vector<rank_mapper::MapHost>& hosts,
+                           leader::Settings settings);
 
 }  // namespace muster::starters

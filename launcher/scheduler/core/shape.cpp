@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/accounting/attributes.hpp"
 #include "rank_mapper/host_list.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -91,12 +92,8 @@ Resources whole_slots(const Resources& slot, const Resources& request) {
 }  // namespace
 
 int64_t asked_run_seconds(const Ad& job) {
-  int64_t least = 0;
-  for (const char* name : {"AllowedExecuteDuration", "AllowedJobDuration", "MaxRuntime"}) {
-    const int64_t seconds = whole_number(job, name, 0);
-    if (seconds > 0 && (least == 0 || seconds < least)) least = seconds;
-  }
-  return least;
+  for (const char* name : accounting::kTimeLimitAttributes) whole_number(job, name, 0);  // It refuses any other value.
+  return accounting::least_time_limit(job);
 }
 
 Placement parse_placement(std::string_view word) {
