@@ -24,9 +24,20 @@ constexpr std::array kSlotVariables = {kMark,
                                        "_CONDOR_PROCNO",
                                        "_CONDOR_SLOT",
                                        "_CONDOR_JOB_AD",
+                                       "_CONDOR_JOB_IWD",
                                        "_CONDOR_MACHINE_AD",
                                        "_CONDOR_CHIRP_CONFIG",
                                        "_CONDOR_AssignedGPUs"};
+/// By these HTCondor tells which slot an orphaned process belongs to.
+constexpr std::string_view kAncestors = "_CONDOR_ANCESTOR_";
+
+os::Environment slot_variables() {
+  os::Environment variables = os::current_environment();
+  std::erase_if(variables, [](const auto& variable) {
+    return !variable.first.starts_with(kAncestors) && std::ranges::count(kSlotVariables, variable.first) == 0;
+  });
+  return variables;
+}
 
 size_t place_in(const std::string& node_list) {
   const std::vector<rank_mapper::HostEntry> nodes = rank_mapper::parse_host_list(node_list);
@@ -47,6 +58,7 @@ void take_site_slot(std::span<const std::string> how, const hardware::Hardware& 
   const bool shared = std::ssize(visible) > count;
   if (shared) order.mutable_cpus()->Assign(visible.begin(), visible.begin() + count);
   ::setenv(kMark, shared ? rank_mapper::format_cpu_list(visible).c_str() : std::string(kOwnCpus).c_str(), 1);
+  if (!by_srun) order.set_work_folder(os::environment_value("_CONDOR_JOB_IWD"));
   const std::string gpus = os::environment_value("CUDA_VISIBLE_DEVICES");
   for (const std::string_view gpu : words(gpus, ",")) order.add_gpus(std::string(gpu));
 }
@@ -54,10 +66,10 @@ void take_site_slot(std::span<const std::string> how, const hardware::Hardware& 
 void fit_to_site_slot(os::Command& command) {
   static const std::string mark = os::environment_value(kMark);
   if (mark.empty()) return;
+  static const os::Environment own = slot_variables();
   os::Environment& environment = *command.environment;
-  for (const char* name : kSlotVariables) {
-    if (const char* value = std::getenv(name)) environment[name] = value;
-  }
+  std::erase_if(environment, [](const auto& variable) { return variable.first.starts_with(kAncestors); });
+  for (const auto& [name, value] : own) environment[name] = value;
   if (mark == kOwnCpus) return;
   command.cpus.clear();
   environment["MUSTER_CPU_LIST"] = mark;

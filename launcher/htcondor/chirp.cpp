@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <thread>
 
 #include <fmt/core.h>
@@ -64,18 +65,19 @@ std::optional<std::string> Chirp::get(const std::string& path) {
   return read_bytes(size);
 }
 
-std::optional<int64_t> Chirp::open(const std::string& path) {
+std::optional<Chirp::Part> Chirp::read_part(const std::string& path, int64_t offset, int64_t most) {
   const int64_t file = ask(fmt::format("open {} r 0", word(path)));
   if (file < 0) return std::nullopt;
-  read_line();
-  return file;
+  // Device, inode, mode, links, user, group, device type, size and more.
+  const std::string status = read_line();
+  Part part{.file_size = parse_integer(words(status).at(7)).value_or(0)};
+  if (part.file_size > offset) {
+    require(fmt::format("lseek {} {} {}", file, offset, SEEK_SET));
+    part.bytes = read_bytes(require(fmt::format("read {} {}", file, std::min(most, part.file_size - offset))));
+  }
+  require(fmt::format("close {}", file));
+  return part;
 }
-
-std::string Chirp::read(int64_t file, size_t most) {
-  return read_bytes(require(fmt::format("read {} {}", file, most)));
-}
-
-void Chirp::skip_to_end(int64_t file) { require(fmt::format("lseek {} 0 {}", file, SEEK_END)); }
 
 int64_t Chirp::ask(const std::string& request, std::string_view content) {
   if (os::write_all(socket_.get(), fmt::format("{}\n{}", request, content)) != 0) fail("hung up");
@@ -114,6 +116,12 @@ void Chirp::receive_more() {
 void pause_after(std::chrono::nanoseconds waited, size_t node) {
   using namespace std::chrono_literals;
   std::this_thread::sleep_for(std::clamp<std::chrono::nanoseconds>(waited / 32, 1ms, 1s) + 200us * node);
+}
+
+void obey_signals() {
+  sigset_t none;
+  sigemptyset(&none);
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
 }  // namespace muster::htcondor

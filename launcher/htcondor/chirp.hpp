@@ -23,10 +23,12 @@ class Chirp {
   /// Nothing if there is no such file.
   std::optional<std::string> get(const std::string& path);
 
-  /// For reading. Nothing if it cannot be.
-  std::optional<int64_t> open(const std::string& path);
-  std::string read(int64_t file, size_t most);
-  void skip_to_end(int64_t file);
+  struct Part {
+    std::string bytes;
+    int64_t file_size = 0;
+  };
+  /// Nothing if the file cannot be read. It is opened anew each time, as the submit host may have been restarted.
+  std::optional<Part> read_part(const std::string& path, int64_t offset, int64_t most);
 
  private:
   int64_t ask(const std::string& request, std::string_view content = "");
@@ -42,5 +44,8 @@ class Chirp {
 /// Chirp cannot wait for a file, so that is polled for: less often as the wait grows, and by higher nodes, since one
 /// process on the submit host answers them all.
 void pause_after(std::chrono::nanoseconds waited, size_t node);
+
+/// Lets signals end this process again, so that condor_rm need not wait for such polling.
+void obey_signals();
 
 }  // namespace muster::htcondor

@@ -1,7 +1,6 @@
 #include "launcher/run/htcondor_plan.hpp"
 
 #include <pwd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "launcher/os/process.hpp"
 #include "launcher/run/attached.hpp"
 #include "launcher/run/submitted_plan.hpp"
+#include "launcher/staging/paths.hpp"
 #include "launcher/variables/outer_job.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -73,15 +73,20 @@ void add_account_variables(os::Environment& environment) {
   if (account != nullptr) environment.emplace("USER", account->pw_name);
 }
 
-std::string job_name(const Slot& slot) {
-  return fmt::format("{}.{}", slot.job.integer("ClusterId").value_or(0), slot.job.integer("ProcId").value_or(0));
+void describe_job(const Slot& slot, wire::Job& job) {
+  job.set_name(fmt::format("{}.{}", slot.job.integer("ClusterId").value_or(0), slot.job.integer("ProcId").value_or(0)));
+  if (slot.job.boolean("MusterVisibleCpus").value_or(false)) job.set_visible_cpus(true);
+}
+
+void set_ending(const Slot& slot, leader::Settings& settings) {
+  settings.end_signal = os::parse_signal(slot.job.string("KillSig").value_or("")).value_or(SIGTERM);
+  settings.grace = std::chrono::seconds(1);  // HTCondor wants the slots back within two.
 }
 
 /// Shell text that gives a command one of this process's own files, if that is a plain one.
 std::string redirection(int descriptor, std::string_view sign) {
-  std::error_code error;
-  const fs::path file = fs::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), error);
-  return fs::is_regular_file(file, error) ? fmt::format(" {}{}{}", descriptor, sign, shell_quote(file.string())) : "";
+  const std::string file = htcondor::file_behind(descriptor);
+  return file.empty() ? "" : fmt::format(" {}{}{}", descriptor, sign, shell_quote(file));
 }
 
 }  // namespace
@@ -94,31 +99,39 @@ HtcondorLaunch launch_request(const Slot& slot, std::span<const HtcondorNode> no
       ranks > 0 && !mapping.ranks_per_host) {
     for (MapHost& host : launch.hosts) host.rank_limit = ranks;
     if (!mapping.cpus_per_rank) mapping.cpus_per_rank = std::max(slot.cpus / ranks, 1);
+  } else {
+    spread_over_reservation(request, launch.hosts.size());
   }
   if (!request.hosts.empty()) narrow(slot, request.hosts, launch);
   add_account_variables(request.environment);
-  launch.settings = attached_settings(request, [&slot](leader::Plan& plan) {
-    plan.job.set_name(job_name(slot));
+  // With IF_NEEDED, some nodes may work in the job's own folder and others in scratch.
+  const bool is_mixed = std::ranges::any_of(
+      nodes, [&](const HtcondorNode& node) { return node.transfers_files != slot.transfers_files; });
+  launch.settings = attached_settings(request, [&slot, is_mixed](leader::Plan& plan) {
+    describe_job(slot, plan.job);
+    if (is_mixed) plan.job.set_caller_work_folder(slot.folder);
     plan.job.set_caller_scratch(slot.scratch);
     plan.job.set_folder_first(true);
   });
+  set_ending(slot, launch.settings);
   return launch;
 }
 
 HtcondorLaunch launch_each_node(const Slot& slot, std::span<const HtcondorNode> nodes) {
   HtcondorLaunch launch = on_every_node(slot, nodes);
-  launch.settings.make_plan = [&slot, nodes](std::span<const MapHost> hosts) {
+  launch.settings.make_plan = [&slot, nodes, mask = os::current_umask()](std::span<const MapHost> hosts) {
     leader::Plan plan{.map = rank_mapper::map_ranks({.programs = {{}}, .ranks_per_host = 1}, hosts),
                       .program_per_rank = true};
     for (const HtcondorNode& node : nodes) plan.programs.push_back(node.command);
     plan.streams = [](int) {
       return leader::RankStreams{.output = {{.descriptor = STDOUT_FILENO}}, .error = {{.descriptor = STDERR_FILENO}}};
     };
-    plan.job.set_name(job_name(slot));
-    plan.job.set_umask(S_IWGRP | S_IWOTH);
+    describe_job(slot, plan.job);
+    plan.job.set_umask(mask);
     return plan;
   };
   launch.settings.messages = {.descriptor = STDERR_FILENO};
+  set_ending(slot, launch.settings);
   // HTCondor itself is told to wait for all nodes, so that their files come back.
   classad::Ad policy;
   policy.set_string("ParallelShutdownPolicy", slot.job.string("MusterShutdownPolicy").value_or(""));
@@ -130,6 +143,7 @@ mpi::Program own_node_command(const Slot& slot, std::span<const std::string> arg
   command_line::Program program{{arguments.begin(), arguments.end()}, fs::current_path(), os::current_environment()};
   variables::remove_slot_wide_thread_variables(program.environment);
   add_account_variables(program.environment);
+  program.environment[staging::kWorkFolderVariable] = program.folder;
   const fs::path copy = slot.scratch / fs::path(arguments[0]).filename();
   if (slot.transfers_files && fs::is_regular_file(copy)) {
     fs::permissions(copy, fs::perms::owner_exec, fs::perm_options::add);
@@ -137,8 +151,8 @@ mpi::Program own_node_command(const Slot& slot, std::span<const std::string> arg
   }
   // Streams that all nodes share go through node 0.
   std::string own_files = redirection(STDIN_FILENO, "<");
-  if (slot.job.boolean("MusterOwnOutput").value_or(false)) own_files += redirection(STDOUT_FILENO, ">>");
-  if (slot.job.boolean("MusterOwnError").value_or(false)) own_files += redirection(STDERR_FILENO, ">>");
+  if (slot.job.boolean(htcondor::kOwnOutput).value_or(false)) own_files += redirection(STDOUT_FILENO, ">>");
+  if (slot.job.boolean(htcondor::kOwnError).value_or(false)) own_files += redirection(STDERR_FILENO, ">>");
   if (!own_files.empty()) {
     program.arguments.insert(program.arguments.begin(), {"/bin/bash", "-pc", "exec \"$@\"" + own_files, "muster"});
   }

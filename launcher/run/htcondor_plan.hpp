@@ -8,6 +8,9 @@ namespace muster::run {
 
 struct HtcondorNode {
   int cpus = 1;
+  bool transfers_files = false;
+  /// A script has called Muster there, and goes on afterwards.
+  bool is_in_script = false;
   /// Only when each node runs its own.
   mpi::Program command;
 };

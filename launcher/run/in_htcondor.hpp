@@ -1,5 +1,5 @@
 // Launches inside an HTCondor job, which has started the same command on each of its nodes. Node 0's copy leads, and
-// the others become their slots' agents. Each slot is a host of its own, since it has its own /tmp and /dev/shm.
+// the others run their slots' agents. Each slot is a host of its own, since it has its own /tmp and /dev/shm.
 #pragma once
 
 #include <functional>
@@ -10,9 +10,10 @@
 
 namespace muster::run {
 
+using ParseWords = std::function<command_line::LaunchRequest(std::span<const std::string>)>;
+
 /// An mpirun or `muster run` command line, which `parse` reads; or "--each-node PROGRAM ARG...", which runs each
 /// node's own command once, as the rank of its number.
-int run_in_htcondor(os::EventLoop& loop, std::span<const std::string> arguments,
-                    const std::function<command_line::LaunchRequest()>& parse);
+int run_in_htcondor(os::EventLoop& loop, std::span<const std::string> given, const ParseWords& parse);
 
 }  // namespace muster::run

@@ -36,11 +36,12 @@ command_line::Caller this_caller() {
 
 int launch(std::span<const std::string> arguments, bool as_mpirun) {
   os::EventLoop loop;
-  const auto parse = [&] {
-    return (as_mpirun ? command_line::parse_mpirun : command_line::parse_run)(arguments, this_caller());
+  const auto parse_words = [&](std::span<const std::string> line) {
+    return (as_mpirun ? command_line::parse_mpirun : command_line::parse_run)(line, this_caller());
   };
+  const auto parse = [&] { return parse_words(arguments); };
   if (is_inside_job()) return run_inside_job(loop, arguments, parse);
-  if (htcondor::is_inside_slot()) return run_in_htcondor(loop, arguments, parse);
+  if (htcondor::is_inside_slot()) return run_in_htcondor(loop, arguments, parse_words);
   const command_line::LaunchRequest request = parse();
   if (!request.reply.empty()) {
     std::fputs(request.reply.c_str(), stdout);
