@@ -15,12 +15,13 @@ namespace {
 using submit::Command;
 using submit::Definition;
 
-/// Text that expands to `value`.
-std::string as_macro_text(std::string_view value) {
-  std::string text = replace_all(replace_all(value, "\n", " "), "$", "$(DOLLAR)");
-  text = replace_all(text, "$(DOLLAR)$(DOLLAR)(", "$$(");
-  return replace_all(replace_all(text, submit::kNodeMark, "$(Node)"), std::to_string(submit::kTrialCluster),
-                     "$(Cluster)");
+/// One line of text that expands to `value`, with the given text for each line feed and carriage return.
+std::string as_macro_text(const Gang& gang, std::string_view value, std::string_view line_feed = " ",
+                          std::string_view carriage_return = " ") {
+  std::string text = replace_all(replace_all(value, "$", "$(DOLLAR)"), "$(DOLLAR)$(DOLLAR)(", "$$(");
+  text = replace_all(replace_all(text, submit::kNodeMark, "$(Node)"), gang.cluster_mark, "$(Cluster)");
+  if (text.ends_with('\\')) text += "$(muster_nothing:)";  // Or else the line would go on.
+  return replace_all(replace_all(text, "\n", line_feed), "\r", carriage_return);
 }
 
 Gang expand_commands(const submit::Script& script, size_t defined, submit::Macros& macros) {
@@ -69,6 +70,12 @@ bool is_for_htcondor_alone(const std::string& name) {
          (name.starts_with("transfer_") && name != "transfer_executable");
 }
 
+bool is_parallel(submit::Macros& macros) {
+  const Definition* universe = macros.find_setting("universe");
+  const std::string kind = universe != nullptr ? lower_case(macros.expand(*universe)) : "";
+  return kind == "parallel" || kind == "mpi" || kind == "11";
+}
+
 }  // namespace
 
 std::string Gang::get(std::string_view name) const {
@@ -76,19 +83,24 @@ std::string Gang::get(std::string_view name) const {
   return found != commands.end() ? found->second.value : "";
 }
 
-std::optional<Gang> read_gang(std::string text, const std::string& name, const submit::Submitter& submitter) {
+std::optional<Gang> read_gang(const std::string& text, const std::string& name, const submit::Submitter& submitter) {
   submit::Notes notes;
   submit::Script script{.file = name};
   submit::Macros while_reading(name, submitter.folder, submitter.environment, notes);
-  submit::read_script(std::move(text), submitter, script, while_reading, notes);
-  const Definition* universe = while_reading.find_setting("universe");
-  const std::string kind = universe != nullptr ? lower_case(while_reading.expand(*universe)) : "";
-  if (kind != "parallel" && kind != "mpi" && kind != "11") return std::nullopt;
+  try {
+    submit::read_script(text, submitter, script, while_reading, notes);
+  } catch (const InputError&) {
+    // HTCondor may know more of the language than Muster, and is the judge of a job that is not rewritten.
+    const bool may_come_later =
+        while_reading.find_setting("universe") == nullptr && lower_case(text).find("universe") != std::string::npos;
+    if (may_come_later || is_parallel(while_reading)) throw;
+  }
+  if (!is_parallel(while_reading)) return std::nullopt;
 
   submit::Macros macros(name, submitter.folder, submitter.environment, notes);
-  macros.built_in("Cluster").value = std::to_string(submit::kTrialCluster);
+  Gang gang{.cluster_mark = std::to_string(submitter.new_cluster())};
+  macros.built_in("Cluster").value = gang.cluster_mark;
   macros.built_in("Node").value = submit::kNodeMark;
-  Gang gang;
   std::deque<Definition> variables;
   size_t defined = 0;
   for (const submit::Queue& queue : script.queues) {
@@ -115,8 +127,11 @@ std::optional<Gang> read_gang(std::string text, const std::string& name, const s
 submit::Submission check_gang(const Gang& gang, const std::string& name, submit::Submitter submitter) {
   // Each command keeps its line, for the sake of messages.
   std::multimap<int, std::string> lines;
+  submitter.environment.insert({{"MUSTER_LF", "\n"}, {"MUSTER_CR", "\r"}});
   for (const auto& [command, setting] : gang.commands) {
-    if (!is_for_htcondor_alone(command)) lines.emplace(setting.line, command + " = " + as_macro_text(setting.value));
+    if (!is_for_htcondor_alone(command))
+      lines.emplace(setting.line,
+                    command + " = " + as_macro_text(gang, setting.value, "$ENV(MUSTER_LF)", "$ENV(MUSTER_CR)"));
   }
   std::string text;
   int next = 1;
@@ -133,12 +148,12 @@ std::string write_gang(const Gang& gang) {
   std::string text;
   for (const auto& [name, command] : gang.commands) {
     if (name != "machine_count" && name != "requirements")
-      text += fmt::format("{} = {}\n", name, as_macro_text(command.value));
+      text += fmt::format("{} = {}\n", name, as_macro_text(gang, command.value));
   }
   text += "machine_count = $(muster_nodes)\nrequirements = $(muster_hosts)\nqueue muster_nodes, muster_hosts from (\n";
   for (const Proc& proc : gang.procs) {
-    text +=
-        fmt::format("  {}, {}\n", proc.nodes, proc.requirements.empty() ? "true" : as_macro_text(proc.requirements));
+    text += fmt::format("  {}, {}\n", proc.nodes,
+                        proc.requirements.empty() ? "true" : as_macro_text(gang, proc.requirements));
   }
   return text + ")\n";
 }

@@ -23,9 +23,10 @@ struct Gang {
     int line = 0;
   };
 
-  /// By each command's usual spelling, or "MY.Name". Values hold kNodeMark and kTrialCluster.
+  /// By each command's usual spelling, or "MY.Name". Values hold kNodeMark and `cluster_mark`.
   std::map<std::string, Command, submit::IgnoringCase> commands;
   std::vector<Proc> procs;
+  std::string cluster_mark;
 
   /// Empty if it is absent.
   std::string get(std::string_view name) const;
@@ -33,7 +34,7 @@ struct Gang {
 };
 
 /// Nothing if the file is not in the parallel universe.
-std::optional<Gang> read_gang(std::string text, const std::string& name, const submit::Submitter& submitter);
+std::optional<Gang> read_gang(const std::string& text, const std::string& name, const submit::Submitter& submitter);
 
 /// The first proc as Muster would queue it, without the commands that only HTCondor acts on.
 submit::Submission check_gang(const Gang& gang, const std::string& name, submit::Submitter submitter);

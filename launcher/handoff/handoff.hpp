@@ -12,12 +12,14 @@ struct Request {
   bool dry_run = false;
   bool wait = false;
   bool terse = false;
+  /// What the file holds.
+  std::string text;
 };
 
 /// `system` is "htcondor" or "slurm". Returns the command's exit code.
 int submit_to(const std::string& system, Request request);
 
-// Their submitter gives kTrialCluster, since the job has no number until the other system has taken it.
+// Their submitter gives a stand-in for the cluster number, since the job has none until the other system has taken it.
 int submit_to_htcondor(const Request& request);
 int submit_to_slurm(const Request& request);
 

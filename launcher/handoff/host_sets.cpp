@@ -15,33 +15,54 @@ namespace {
 
 using classad::Ad;
 
-constexpr std::array kResources = {"Cpus", "Memory", "GPUs"};
+constexpr std::array kResources = {"Cpus", "Memory", "Disk", "GPUs"};
 
 struct Host {
   std::string name;
   /// How many of the job's nodes it could hold.
   int64_t room = 0;
   bool is_free = false;
+  /// Its START policy is against this job, for now or for good.
+  bool declines = false;
 };
 
-std::vector<Ad> dedicated_slots(const Ad& job) {
-  std::vector<std::string> names = {"Machine", "State", "PartitionableSlot"};
-  for (const std::string resource : kResources) {
-    names.insert(names.end(), {resource, "TotalSlot" + resource});
-  }
-  for (const std::string wanted : {"Requirements", "RequestCpus", "RequestMemory", "RequestGPUs"}) {
-    const classad::Expression* expression = job.find(wanted);
-    if (expression != nullptr)
-      std::ranges::move(classad::target_references(*expression, job), std::back_inserter(names));
-  }
-  const std::string listing = os::output_of({"condor_status", "-long", "-attributes", join(names, ","), "-constraint",
-                                             "DedicatedScheduler =!= undefined && DynamicSlot =!= true"});
+/// A pool may have several. condor_q's first line is "-- Schedd: NAME : ADDRESS".
+std::string own_dedicated_scheduler() {
+  const std::string totals = os::output_of({"condor_q", "-totals"});
+  return fmt::format("DedicatedScheduler@{}", words(totals).at(2));
+}
+
+std::vector<Ad> list_slots(const std::string& scheduler, const submit::NameSet& names) {
+  const std::string listing =
+      os::output_of({"condor_status", "-long", "-attributes", join(std::vector(names.begin(), names.end()), ","),
+                     "-constraint", fmt::format(R"(DedicatedScheduler == "{}" && DynamicSlot =!= true)", scheduler)});
   std::vector<Ad> slots;
   for (size_t start = 0, end = 0; start < listing.size(); start = end + 2) {
     end = std::min(listing.find("\n\n", start), listing.size());
     slots.push_back(htcondor::parse_ad(std::string_view(listing).substr(start, end - start)));
   }
   return slots;
+}
+
+/// Whole ads would be many megabytes, so only what matching needs is asked for, and then what that refers to.
+std::vector<Ad> dedicated_slots(const std::string& scheduler, const Ad& job) {
+  submit::NameSet names = {"Machine", "State", "PartitionableSlot", "Start"};
+  for (const std::string resource : kResources) names.insert({resource, "TotalSlot" + resource});
+  for (const std::string wanted : {"Requirements", "RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs"}) {
+    const classad::Expression* expression = job.find(wanted);
+    if (expression != nullptr)
+      std::ranges::move(classad::target_references(*expression, job), std::inserter(names, names.end()));
+  }
+  for (;;) {
+    const size_t asked_for = names.size();
+    std::vector<Ad> slots = list_slots(scheduler, names);
+    for (const Ad& slot : slots) {
+      slot.for_each([&](std::string_view, const classad::Expression& expression) {
+        for (classad::Reference& reference : classad::references(expression)) names.insert(std::move(reference.name));
+      });
+    }
+    if (names.size() == asked_for) return slots;
+  }
 }
 
 int64_t room_in(const Ad& slot, const Ad& job) {
@@ -55,16 +76,20 @@ int64_t room_in(const Ad& slot, const Ad& job) {
 }
 
 /// The free ones come first.
-std::vector<Host> usable_hosts(const Ad& job) {
+std::vector<Host> usable_hosts(Ad job) {
+  const std::string scheduler = own_dedicated_scheduler();
+  job.set_string("Scheduler", scheduler);
   std::map<std::string, Host> by_name;
-  for (Ad& slot : dedicated_slots(job)) {
+  for (Ad& slot : dedicated_slots(scheduler, job)) {
     const std::string name = slot.string("Machine").value_or("");
     Host& host = by_name.try_emplace(name, Host{name}).first->second;
     host.is_free = host.is_free || (slot.string("State") == "Unclaimed" && room_in(slot, job) > 0);
     for (const std::string resource : kResources) {
       if (const std::optional<int64_t> total = slot.integer("TotalSlot" + resource)) slot.set_integer(resource, *total);
     }
-    host.room += room_in(slot, job);
+    const int64_t room = room_in(slot, job);
+    host.room += room;
+    if (room > 0 && slot.boolean("Start", &job) == false) host.declines = true;
   }
   std::vector<Host> hosts;
   for (const bool is_free : {true, false}) {
@@ -73,6 +98,20 @@ std::vector<Host> usable_hosts(const Ad& job) {
     }
   }
   return hosts;
+}
+
+int64_t room_of(std::span<const Host> hosts) {
+  int64_t room = 0;
+  for (const Host& host : hosts) room += host.room;
+  return room;
+}
+
+/// Hosts that decline the job count only if it cannot do without them.
+std::vector<Host> hosts_to_use(const Proc& whole, const Ad& job) {
+  std::vector<Host> all = usable_hosts(job);
+  std::vector<Host> willing = all;
+  std::erase_if(willing, [](const Host& host) { return host.declines; });
+  return room_of(willing) >= whole.nodes ? willing : all;
 }
 
 Proc confined(const Proc& whole, int64_t nodes, std::span<const std::string> hosts) {
@@ -99,7 +138,7 @@ std::vector<Proc> share_hosts(const Proc& whole, std::span<const Host> hosts) {
 }  // namespace
 
 std::vector<Proc> spread_over_pool(const Proc& whole, const Ad& job, std::vector<std::string>& notes) {
-  const std::vector<Host> hosts = usable_hosts(job);
+  const std::vector<Host> hosts = hosts_to_use(whole, job);
   if (std::ssize(hosts) >= whole.nodes) {
     std::vector<std::vector<std::string>> sets(whole.nodes);
     for (size_t host = 0; host < hosts.size(); ++host) sets[host % sets.size()].push_back(hosts[host].name);
@@ -107,8 +146,7 @@ std::vector<Proc> spread_over_pool(const Proc& whole, const Ad& job, std::vector
     for (const std::vector<std::string>& set : sets) procs.push_back(confined(whole, 1, set));
     return procs;
   }
-  int64_t room = 0;
-  for (const Host& host : hosts) room += host.room;
+  const int64_t room = room_of(hosts);
   const std::string sizes = fmt::format("the job has {}, and {} of HTCondor's dedicated scheduler could run it",
                                         count_of(whole.nodes, "node"), count_of(std::ssize(hosts), "host"));
   if (room < whole.nodes) {

@@ -3,20 +3,23 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
-#include <thread>
 
 #include <fmt/core.h>
 
 #include "launcher/command_line/launch_request.hpp"
 #include "launcher/handoff/handoff.hpp"
 #include "launcher/handoff/host_sets.hpp"
+#include "launcher/handoff/waiting.hpp"
+#include "launcher/htcondor/slot.hpp"
 #include "launcher/os/bundle.hpp"
 #include "launcher/os/capture.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/submit/job_command.hpp"
-#include "launcher/submit/macros.hpp"
+#include "launcher/submit/job_draft.hpp"
+#include "launcher/variables/threads.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::handoff {
@@ -24,15 +27,38 @@ namespace {
 
 namespace fs = std::filesystem;
 using classad::Ad;
-using namespace std::chrono_literals;
 
-constexpr std::string_view kStatusRemoved = "3";
-constexpr std::string_view kStatusHeld = "5";
+void set_attribute(Gang& gang, std::string_view name, std::string value) {
+  gang.set(fmt::format("{}{}", submit::kAttributePrefix, name), std::move(value));
+}
 
-std::string in_double_quotes(const std::string& words) { return '"' + replace_all(words, "\"", "\"\"") + '"'; }
+/// For `arguments` and `environment`.
+void set_words(Gang& gang, const std::string& command, const std::string& joined) {
+  const std::string marked = htcondor::with_line_marks(joined);
+  if (marked != joined) set_attribute(gang, htcondor::kHasLineMarks, "true");
+  gang.set(command, '"' + replace_all(marked, "\"", "\"\"") + '"');
+}
+
+/// A list of files may have several lines. No other name of a file may.
+void put_names_on_one_line(Gang& gang, const std::string& path) {
+  for (const char* list : {"transfer_input_files", "transfer_output_files"}) {
+    if (gang.commands.contains(list)) gang.set(list, replace_all(gang.get(list), "\n", ","));
+  }
+  for (const char* command : {"initialdir", "input", "output", "error", "log"}) {
+    if (gang.get(command).find_first_of("\r\n") != std::string::npos)
+      throw InputError(
+          fmt::format("{}: `{}` has a line end in it, which HTCondor cannot take; rename it", path, command));
+  }
+}
 
 void send_along(Gang& gang, const std::string& file) {
-  const std::string listed = replace_all(gang.get("transfer_input_files"), "\"", "");
+  if (file.find_first_of(",\r\n") != std::string::npos) {
+    throw InputError(
+        fmt::format("HTCondor cannot transfer {}, since it has a comma or a line end in it; rename it, or set "
+                    "should_transfer_files = NO",
+                    file));
+  }
+  const std::string listed = submit::Setting{gang.get("transfer_input_files")}.unquoted();
   for (const std::string_view name : words(listed, ",")) {
     if (submit::file_name_of(trim(name)) == submit::file_name_of(file)) return;
   }
@@ -50,7 +76,11 @@ std::vector<std::string> for_starter(Gang& gang, const Ad& job, std::vector<std:
        command_line::parse_mpirun(call.arguments, {node.folder, node.environment}).programs) {
     // HTCondor puts what it sends at the top of the scratch folder.
     const fs::path name = fs::path(program.arguments[0]).lexically_normal();
-    if (!name.has_parent_path() && fs::is_regular_file(node.folder / name)) programs.push_back(name);
+    const fs::path file = node.folder / name;
+    if (name.has_parent_path() || !fs::is_regular_file(file)) continue;
+    if (::access(file.c_str(), X_OK) != 0)
+      throw Failure(fmt::format("{} is not executable; run chmod +x on it", file.string()), exit_code::kNotExecutable);
+    programs.push_back(name);
   }
   return call.arguments;
 }
@@ -61,8 +91,9 @@ std::vector<std::string> for_each_node(Gang& gang, const Ad& job, std::vector<st
       given.starts_with('"') ? submit::split_quoted_words(given) : submit::split_plain_words(given);
   arguments.insert(arguments.begin(), {"--each-node", *job.string("Cmd")});
   if (job.boolean("TransferExecutable").value_or(true)) programs.push_back(arguments[1]);
-  if (gang.get("output").find(submit::kNodeMark) != std::string::npos) gang.set("MY.MusterOwnOutput", "true");
-  if (gang.get("error").find(submit::kNodeMark) != std::string::npos) gang.set("MY.MusterOwnError", "true");
+  if (gang.get("output").find(submit::kNodeMark) != std::string::npos)
+    set_attribute(gang, htcondor::kOwnOutput, "true");
+  if (gang.get("error").find(submit::kNodeMark) != std::string::npos) set_attribute(gang, htcondor::kOwnError, "true");
   if (const std::string own = gang.get("MY.ParallelShutdownPolicy"); !own.empty())
     gang.set("MY.MusterShutdownPolicy", own);
   return arguments;
@@ -73,17 +104,29 @@ void add_basic_variables(Gang& gang, const Ad& job) {
   for (const auto& variable : submit::split_variables(job.string("MusterBaseEnvironment").value_or(""))) {
     if (variable.first == "PATH" || variable.first == "HOME" || variable.first == "USER") variables.insert(variable);
   }
-  gang.set("environment", in_double_quotes(submit::join_variables(variables)));
+  set_words(gang, "environment", submit::join_variables(variables));
 }
 
-std::string rewrite(Gang gang, const Request& request) {
+/// With the requirements that condor_submit adds, such as the architecture and the file system.
+Ad as_htcondor_sees(Gang gang, const Proc& whole, const std::string& user) {
+  gang.procs = {whole};
+  Ad job = htcondor::parse_ad(
+      os::output_of({"condor_submit", "-disable", "-dry-run", "/dev/stdout", "-"}, write_gang(gang)));
+  job.set_string("Owner", user);
+  return job;
+}
+
+std::string rewrite(Gang& gang, const Request& request) {
+  put_names_on_one_line(gang, request.path);
+  // A gang has one log, which each node must find under the same name.
+  if (gang.commands.contains("log")) gang.set("log", submit::with_node(gang.get("log"), 0));
   submit::Submission checked = check_gang(gang, request.path, request.submitter);
   const Ad& job = checked.procs.at(0);
   std::vector<std::string> programs;
   const auto arguments = (job.string("MusterStarter") ? for_starter : for_each_node)(gang, job, programs);
   gang.set("executable", os::installed_path("bin/muster-mpirun"));
   gang.commands.erase("transfer_executable");
-  gang.set("arguments", in_double_quotes(submit::join_words(arguments)));
+  set_words(gang, "arguments", submit::join_words(arguments));
   gang.set("MY.ParallelShutdownPolicy", R"("WAIT_FOR_ALL")");
   add_basic_variables(gang, job);
   if (job.string("ShouldTransferFiles") != "NO") {
@@ -100,47 +143,23 @@ std::string rewrite(Gang gang, const Request& request) {
   for (const Proc& proc : gang.procs) whole.nodes += proc.nodes;
   if (whole.nodes > 1 && !equal_ignoring_case(job.string("MusterPlacement").value_or(""), "pack") &&
       std::ranges::all_of(gang.procs, [&](const Proc& proc) { return proc.requirements == first.requirements; })) {
-    gang.procs = spread_over_pool(whole, job, checked.notes);
+    gang.procs = spread_over_pool(whole, as_htcondor_sees(gang, whole, request.submitter.user), checked.notes);
   }
   for (const std::string& note : checked.notes) tell_user(note);
   return write_gang(gang);
 }
 
-/// HTCondor's own condor_wait needs a log, and never returns for a job that is held.
-int wait_for_cluster(const std::string& cluster, bool is_gang, int64_t procs) {
-  for (std::chrono::milliseconds pause = 200ms;; pause = std::min<std::chrono::milliseconds>(pause * 5 / 4, 10s)) {
-    std::this_thread::sleep_for(pause);
-    const std::string queued = os::output_of({"condor_q", cluster, "-af", "JobStatus", "HoldReason"});
-    if (trim(queued).empty()) break;
-    for (const std::string_view line : words(queued, "\n")) {
-      if (line.starts_with(kStatusHeld)) throw Failure(fmt::format("job {} is held:{}", cluster, line.substr(1)));
-    }
-  }
-  const std::string history =
-      os::output_of({"condor_history", cluster, "-limit", std::to_string(procs), "-af", "ProcId", "JobStatus",
-                     "ExitBySignal =?= true ? 128 + ExitSignal : ExitCode"});
-  std::map<int64_t, std::vector<std::string_view>> by_proc;
-  for (const std::string_view line : words(history, "\n"))
-    by_proc[parse_integer(words(line)[0]).value_or(0)] = words(line);
-  if (by_proc.empty())
-    throw Failure(fmt::format("job {} has ended, but condor_history does not say how; see its log", cluster));
-  for (const auto& [proc, fields] : by_proc) {
-    if (fields.at(1) == kStatusRemoved) throw Failure(fmt::format("job {}.{} was removed", cluster, proc));
-    const int code = static_cast<int>(parse_integer(fields.at(2)).value_or(exit_code::kCouldNotRun));
-    if (code != 0 || is_gang) return code;
-  }
-  return 0;
-}
-
 }  // namespace
 
 int submit_to_htcondor(const Request& request) {
-  std::string text = request.path == "-" ? os::read_all(STDIN_FILENO, "standard input", submit::kMaxFileBytes)
-                                         : os::read_file(request.path, submit::kMaxFileBytes);
-  const std::optional<Gang> gang = read_gang(text, request.path, request.submitter);
+  std::string text = request.text;
+  std::optional<Gang> gang = read_gang(text, request.path, request.submitter);
   std::vector<std::string> command = {"condor_submit", "-terse", gang ? "-" : request.path};
   if (gang) {
     text = rewrite(*gang, request);
+    // What `getenv` would merely inherit yields to each rank's share.
+    for (const std::string& name : variables::thread_variable_names(request.submitter.environment))
+      ::unsetenv(name.c_str());
   } else {
     command.insert(command.end(), request.submitter.assignments.begin(), request.submitter.assignments.end());
   }
@@ -153,7 +172,8 @@ int submit_to_htcondor(const Request& request) {
   if (numbers.empty()) throw InputError(request.path + " queues no job; check its `queue` line");
   const std::string cluster(numbers[0]);
   announce(request, "HTCondor", cluster);
-  return request.wait ? wait_for_cluster(cluster, gang.has_value(), parse_integer(numbers.back()).value_or(0) + 1) : 0;
+  const int64_t procs = parse_integer(numbers.back()).value_or(0) + 1;
+  return request.wait ? wait_for_htcondor(cluster, gang ? 1 : procs, procs) : 0;
 }
 
 }  // namespace muster::handoff

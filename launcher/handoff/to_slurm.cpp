@@ -1,18 +1,17 @@
 // Slurm reserves the slots, and a batch script gives the job's ad to a leader, which runs it as in a pool of Muster's.
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
 
 #include <fmt/core.h>
 
+#include "launcher/accounting/attributes.hpp"
 #include "launcher/handoff/handoff.hpp"
+#include "launcher/handoff/waiting.hpp"
 #include "launcher/os/capture.hpp"
-#include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/submit/job_command.hpp"
-#include "launcher/submit/job_draft.hpp"
+#include "launcher/submit/source.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::handoff {
@@ -56,23 +55,27 @@ void refuse_unmatched(const submit::Submission& submission, const std::string& p
     const classad::Expression* given = job.find(each.attribute);
     if (given != nullptr && given->text() != each.neutral) refuse(path, each.command);
   }
-  for (const char* amount : {"RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "AllowedJobDuration"}) {
+  for (const char* amount : {"RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "AllowedJobDuration",
+                             "AllowedExecuteDuration", "MaxRuntime"}) {
     if (job.find(amount) != nullptr && !job.integer(amount)) refuse(path, fmt::format("the formula for {}", amount));
   }
   if (job.long_text().find("$$(") != std::string::npos) refuse(path, "a $$() macro");
 }
 
-/// The nodes of the partition that sbatch will use that have CPUs enough for one slot.
-int64_t usable_nodes(int64_t cpus) {
+/// The nodes of the partition that sbatch will use that are up, and large enough for one slot.
+int64_t usable_nodes(int64_t cpus, int64_t memory_mb) {
   const std::string chosen = os::environment_value("SBATCH_PARTITION");
   const std::vector<std::string_view> partitions = words(chosen, ",");
-  const std::string listing = os::output_of({"sinfo", "--noheader", "--Node", "--format=%N %c %P %R"});
+  const std::string listing = os::output_of({"sinfo", "--noheader", "--Node", "--format=%N %c %P %R %m %T"});
   std::set<std::string_view> nodes;
   for (const std::string_view line : words(listing, "\n")) {
     const std::vector<std::string_view> fields = words(line);
     const bool is_used =
         chosen.empty() ? fields.at(2).ends_with('*') : std::ranges::count(partitions, fields.at(3)) > 0;
-    if (is_used && parse_integer(fields[1]) >= cpus) nodes.insert(fields[0]);
+    const bool is_out = std::ranges::any_of(std::array{"down", "drain", "fail", "inval"},
+                                            [&](const char* state) { return fields.at(5).starts_with(state); });
+    if (is_used && !is_out && parse_integer(fields[1]) >= cpus && parse_integer(fields[4]) >= memory_mb)
+      nodes.insert(fields[0]);
   }
   return std::ssize(nodes);
 }
@@ -84,14 +87,13 @@ std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>&
   const int64_t cpus = job.integer("RequestCpus").value_or(1);
   std::vector<std::string> options = {fmt::format("--ntasks={}", slots), fmt::format("--cpus-per-task={}", cpus)};
   const std::string placement = lower_case(job.string("MusterPlacement").value_or(""));
-  if (placement != "pack") {
-    const int64_t hosts =
-        slots == 1 || placement == "distinct" ? slots : std::clamp<int64_t>(usable_nodes(cpus), 1, slots);
-    options.push_back(fmt::format("--nodes={}", hosts));
-    if (hosts < slots) {
-      notes.push_back(fmt::format("the job has {} and the partition {}, so nodes will share hosts",
-                                  count_of(slots, "node"), count_of(hosts, "host")));
-    }
+  int64_t hosts = placement == "pack" ? 0 : slots;
+  if (hosts > 1 && placement != "distinct")
+    hosts = std::min(usable_nodes(cpus, job.integer("RequestMemory").value_or(0)), slots);
+  if (hosts > 0) options.push_back(fmt::format("--nodes={}", hosts));
+  if (hosts > 0 && hosts < slots) {
+    notes.push_back(fmt::format("the job has {} and the partition {}, so nodes will share hosts",
+                                count_of(slots, "node"), count_of(hosts, "host")));
   }
   const auto add = [&](const char* attribute, std::string_view option, int64_t unit) {
     const int64_t amount = job.integer(attribute).value_or(0);
@@ -100,7 +102,8 @@ std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>&
   add("RequestMemory", "mem-per-cpu", cpus);
   add("RequestDisk", "tmp", 1024);
   add("RequestGPUs", "gpus-per-task", 1);
-  add(job.find("AllowedJobDuration") != nullptr ? "AllowedJobDuration" : "AllowedExecuteDuration", "time", 60);
+  if (const int64_t seconds = accounting::least_time_limit(job))
+    options.push_back(fmt::format("--time={}", divide_up(seconds, 60)));
   if (job.integer("JobStatus") == kHeld) options.emplace_back("--hold");
   std::string name(job.string("JobBatchName").value_or(std::string(submit::file_name_of(*job.string("Cmd")))));
   std::ranges::replace_if(
@@ -117,30 +120,14 @@ std::string batch_script(const Ad& job, std::vector<std::string>& notes) {
   std::string script = "#!/bin/sh\n";
   for (const std::string& option : sbatch_options(job, notes)) script += "#SBATCH " + option + "\n";
   return script + fmt::format("exec {} batch {} <<'END OF JOB'\n{}END OF JOB\n",
-                              shell_quote(os::installed_path("libexec/muster/muster-run")), submit::kTrialCluster,
+                              shell_quote(os::installed_path("libexec/muster/muster-run")), *job.integer("ClusterId"),
                               job.long_text());
-}
-
-/// `sbatch --wait` prints the job's number at once, and exits as the job did.
-int submit_and_wait(const Request& request, const std::string& script) {
-  const os::Fd input = os::memory_file(script);
-  os::Pipe output = os::make_pipe();
-  const pid_t sbatch = os::spawn({.arguments = {"stdbuf", "-oL", "sbatch", "--parsable", "--wait"},
-                                  .descriptors = {input.get(), output.write.get(), STDERR_FILENO},
-                                  .own_session = false});
-  output.write.reset();
-  std::string job;
-  for (char digit = 0; ::read(output.read.get(), &digit, 1) == 1 && digit >= '0' && digit <= '9';) job += digit;
-  if (!job.empty()) announce(request, "Slurm", job);
-  const int code = os::exit_code_from_status(os::wait_for(sbatch));
-  if (job.empty()) throw Failure("sbatch did not take the job; --dry-run shows what it was given");
-  return code;
 }
 
 }  // namespace
 
 int submit_to_slurm(const Request& request) {
-  submit::Submission submission = submit::read_submit_file(request.path, request.submitter);
+  submit::Submission submission = submit::read_submit_text(request.text, request.path, request.submitter);
   refuse_unmatched(submission, request.path);
   const std::string script = batch_script(submission.procs[0], submission.notes);
   for (const std::string& note : submission.notes) tell_user(note);
@@ -148,9 +135,9 @@ int submit_to_slurm(const Request& request) {
     fmt::print("{}", script);
     return 0;
   }
-  if (request.wait) return submit_and_wait(request, script);
-  announce(request, "Slurm", words(os::output_of({"sbatch", "--parsable"}, script), ";\n").at(0));
-  return 0;
+  const std::string number(words(os::output_of({"sbatch", "--parsable"}, script), ";\n").at(0));
+  announce(request, "Slurm", number);
+  return request.wait ? wait_for_slurm(number) : 0;
 }
 
 }  // namespace muster::handoff
