@@ -49,6 +49,7 @@ NEGOTIATOR_MIN_INTERVAL = 1
 NEGOTIATOR_CYCLE_DELAY = 1
 SCHEDD_INTERVAL = 1
 SCHEDD_MIN_INTERVAL = 1
+JOB_DEFAULT_REQUESTDISK = 65536
 """
 
 NODE_SETTINGS = """
@@ -57,12 +58,20 @@ NUM_CPUS = {cpus}
 MEMORY = 8192
 DedicatedScheduler = "DedicatedScheduler@head"
 RANK = Scheduler =?= $(DedicatedScheduler)
-use feature : {slots}
+"""
+
+# A host of another group: it shares no file system with the head, and takes only jobs that say +Far = true.
+FAR_SLOTS = 3
+FAR_SETTINGS = f"""
+NUM_SLOTS_TYPE_1 = {FAR_SLOTS}
+SLOT_TYPE_1 = cpus=2
+FILESYSTEM_DOMAIN = far
+START = TARGET.Far =?= true
 """
 
 
 class CondorPool:
-    def __init__(self, hosts, version=25, cpus=2, partitionable=False, settings=""):
+    def __init__(self, hosts, version=25, cpus=2, partitionable=False, settings="", far=None):
         self.hosts, self.head, self.work = hosts, hosts.head, hosts.work
         self.prefix = peer(f"{PREFIXES[version]}/sbin/condor_master").parents[1]
         self._root = root = hosts.accounts["root"]
@@ -77,9 +86,14 @@ class CondorPool:
         root.write(self.folder / "tokens.d/pool", token, 0o600)
         self._await(1, "-collector")  # A node whose first report is lost makes its next after minutes.
         slots = "PartitionableSlot" if partitionable else "StaticSlots"
-        for node in hosts.nodes:
-            self._start(node, NODE_SETTINGS.format(cpus=cpus, slots=slots))
-        self._await(len(hosts.nodes) * (1 if partitionable else cpus))
+        near = [node for node in hosts.nodes if node is not far]
+        for node in near:
+            self._start(node, NODE_SETTINGS.format(cpus=cpus) + f"use feature : {slots}\n")
+        far_slots = FAR_SLOTS if far else 0
+        if far:
+            self._start(far, NODE_SETTINGS.format(cpus=2 * FAR_SLOTS) + FAR_SETTINGS)
+        self.slot_count = len(near) * cpus + far_slots
+        self._await(len(near) * (1 if partitionable else cpus) + far_slots)
         self._await(1, "-schedd")
 
     def _start(self, host, settings):
@@ -95,13 +109,20 @@ class CondorPool:
         command = ["condor_status", *kind, "-af", "Name"]
         wait_until(lambda: len(self.head.run(command, check=False).lines) >= count, f"{count} of {command}", 90)
 
-    def submit(self, name, commands, muster=None):
+    def claim_all_slots(self):
+        """Later jobs then start at once. And the schedd of HTCondor 23.9 crashes if it starts some of the waiting
+        parallel jobs while the claims of others are still arriving."""
+        everywhere = ["executable = /bin/true", f"machine_count = {self.slot_count}", "+Far = true",
+                      "should_transfer_files = IF_NEEDED", "request_memory = 128", "request_disk = 65536"]
+        assert self.submit("claim", everywhere).wait() == 0
+
+    def submit(self, name, commands, muster=None, queue="queue", env=None):
         """A parallel job of two nodes in a folder of its own, unless `commands` say otherwise."""
         text = ("universe = parallel\nmachine_count = 2\nlog = log\noutput = out\nerror = err\n"
-                + "\n".join(commands) + "\nqueue\n")
+                + "\n".join(commands) + f"\n{queue}\n")
         folder = self.hosts.write(f"{name}/job.sub", text).parent
         command = [muster, "submit", "--to", "htcondor", "--terse"] if muster else ["condor_submit", "-terse"]
-        result = self.head.run([*command, "job.sub"], cwd=folder)
+        result = self.head.run([*command, "job.sub"], cwd=folder, env=env)
         return CondorJob(self, folder, result.stdout.split(".")[0].strip())
 
 
@@ -112,8 +133,12 @@ class CondorJob:
     def read(self, name):
         return (self.folder / name).read_text() if (self.folder / name).exists() else ""
 
+    def describe(self):
+        deaths = [line for line in (self.pool.folder / "head/log/MasterLog").read_text().splitlines() if "died" in line]
+        return "\n".join([self.read("log"), self.read("err"), *deaths])
+
     def wait(self):
         """The job's exit code, as HTCondor logged it."""
         mark = "Job terminated.\n\t(1) Normal termination (return value "
-        wait_until(lambda: mark in self.read("log"), lambda: self.read("log") + self.read("err"), 150)
+        wait_until(lambda: mark in self.read("log"), self.describe, 150)
         return int(self.read("log").split(mark)[1].split(")")[0])

@@ -31,6 +31,13 @@ def copy_muster(prefix, host, folder):
     return folder
 
 
+def copy_examples(host, folder):
+    """Makes a folder like the top of the source tree, where the manual's commands start."""
+    for example in (REPOSITORY / "examples").iterdir():
+        host.write(f"{folder}/examples/{example.name}", example.read_bytes())
+    return host.work / folder
+
+
 def mpi_tool(name, mpi):
     """The path of an MPI library's mpicc, mpifort or mpirun."""
     return need_program(f"{name}.{DEBIAN_SUFFIXES[mpi]}") if mpi in DEBIAN_SUFFIXES else peer(f"{mpi}/bin/{name}")

@@ -1,9 +1,11 @@
 """Waiting, skipping, and finding what tests need."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 
@@ -26,6 +28,11 @@ def wait_until(condition, what=None, timeout=30):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.2)
     return value
+
+
+def first_commands(page):
+    """The first indented block of a page in docs, as a script that stops at an error."""
+    return "set -e\n" + textwrap.dedent(re.search(r"\n\n((?:    .*\n)+)", (REPOSITORY / "docs" / page).read_text())[1])
 
 
 def need_program(name):

@@ -8,6 +8,9 @@ HIDE_LIBRARIES = """
 for library in $(ldd "$0" | grep -Eo '/[^ ]*lib(pmix|protobuf-lite|fmt|hwloc|event|munge)[^ ]*'); do
   mount --bind /dev/null $library
 done
+for plugins in /usr/lib/*/pmix2/lib/pmix /usr/lib/*/pmix2/share /usr/lib/*/hwloc; do
+  [ ! -d $plugins ] || mount -t tmpfs tmpfs $plugins
+done
 """
 
 
@@ -17,8 +20,14 @@ def test_hosts_that_lack_muster_get_the_bundle_once(cluster, prefix, mpi_program
     for node in hosts.nodes:
         node.run(["sh", "-ec", HIDE_LIBRARIES, prefix / "libexec/muster/muster-agent"], user="root")
 
-    result = hosts.head.run([muster, "run", "-H", "node1,node2", mpi_program("mpihello", "ompi5")])
-    assert sorted(re.findall(r"(node\d), rank (\d) out of 2", result.stdout)) == [("node1", "0"), ("node2", "1")]
+    # Two launches at once, on hosts that share a home, make and unpack it side by side.
+    launches = [hosts.head.start([muster, "run", "-H", "node1,node2", program])
+                for program in [mpi_program("mpihello", mpi) for mpi in ("ompi5", "mpich5")]]
+    for launch in launches:
+        said = launch.wait(check=True).stdout
+        assert sorted(re.findall(r"(node\d), rank (\d) out of 2", said)) == [("node1", "0"), ("node2", "1")]
+    [bundle] = (hosts.alice.home / ".cache/muster/bundles").glob("*/*")
+    assert bundle.stat().st_mode & 0o077 == 0
     [unpacked] = (hosts.alice.home / ".cache/muster/unpacked").iterdir()
     first = unpacked.stat()
     assert first.st_mode & 0o077 == 0

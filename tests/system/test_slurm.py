@@ -1,19 +1,24 @@
 """Muster inside real Slurm, and inside the host files of PBS and Grid Engine."""
 
+import os
+import re
 import signal
 from collections import Counter
 
 import pytest
 
-from harness import wait_until
+from harness import awkward, wait_until
+from harness.programs import copy_examples, copy_muster
 from harness.slurm import start_slurm
+from harness.starters import RANK_FAULTS, parent_of
+from harness.support import first_commands
 
 UNEVEN = ["-N3", "-n7"]
 
 
 @pytest.fixture(scope="module")
 def hosts(module_cluster):
-    return start_slurm(module_cluster(3), cpus=4)
+    return start_slurm(module_cluster(3, private=("only-here",)), cpus=4)
 
 
 def salloc(hosts, request, *command, **options):
@@ -22,8 +27,24 @@ def salloc(hosts, request, *command, **options):
     return hosts.head.run(["salloc", "--quiet", *request, *command], **options)
 
 
-def muster_processes(hosts):
-    return [process for process in hosts.processes() if process.name.startswith(("muster", "sleep", "srun"))]
+def assert_nothing_left(hosts):
+    def left():
+        return [process for process in hosts.processes() if process.uid == hosts.alice.uid] + hosts.litter()
+
+    wait_until(lambda: not left(), left)
+
+
+def start_sleepers(hosts, setup=":"):
+    """Returns the salloc and its ranks' pids, once each of three nodes has a rank with a detached child."""
+    script = f"setsid sleep 600 & {setup}; echo $MUSTER_RANK $$; while :; do sleep 600 & wait $!; done"
+    job = hosts.head.start(["salloc", "--quiet", "-N3", "muster", "run", "sh", "-c", script])
+    wait_until(lambda: job.stdout.count("\n") == 3, lambda: job.stderr)
+    return job, [int(line.split()[1]) for line in sorted(job.stdout.splitlines())]
+
+
+def test_the_manuals_first_commands(hosts):
+    result = hosts.head.run(first_commands("slurm.md"), cwd=copy_examples(hosts.head, "manual"))
+    assert result.stdout.count("out of 8 processors") == 8
 
 
 @pytest.mark.parametrize("mpi", ["ompi4", "ompi5", "mpich5"])
@@ -62,13 +83,49 @@ def test_a_batch_script_gets_the_code_of_a_rank_on_another_node(hosts):
 
 
 def test_ranks_run_in_a_step_and_end_with_the_launcher(hosts):
-    job = hosts.head.start("salloc --quiet -N2 muster run sh -c 'echo up; exec sleep 600'")
-    wait_until(lambda: job.stdout == "up\nup\n")
-    assert hosts.head.run("squeue --steps -h -o '%j %N'").lines == ["muster node[1-2]"]
+    job, _ = start_sleepers(hosts)
+    assert hosts.head.run("squeue --steps -h -o '%j %N'").lines == ["muster node[1-3]"]
     [leader] = [process for process in hosts.head.processes() if process.name == "muster-run"]
     hosts.head.run(["kill", "-INT", leader.pid])
     assert job.wait().returncode == 128 + signal.SIGINT
-    wait_until(lambda: not muster_processes(hosts) and not hosts.litter())
+    assert_nothing_left(hosts)
+
+
+@pytest.mark.parametrize("fault, mpi", [("crash", "ompi5"), ("abort", "mpich5")])
+def test_a_rank_that_fails_is_named_and_nothing_is_left(hosts, mpi_program, fault, mpi):
+    result = salloc(hosts, ["-N2", "-n4", "--ntasks-per-node=2"], "muster", "run", "sh", "-c",
+                    'setsid sleep 600 & exec "$@"', "sh", mpi_program("mpi_fault", mpi), fault, 3, "/", check=False)
+    code, cause = RANK_FAULTS[fault]
+    assert (result.returncode, f"rank 3 on node2 {cause}" in result.stderr) == (code, True), result
+    assert_nothing_left(hosts)
+
+
+@pytest.mark.parametrize("victim", ["agent", "keeper"])
+def test_a_killed_agent_is_named_and_nothing_is_left(hosts, victim):
+    job, ranks = start_sleepers(hosts)
+    agent = parent_of(ranks[1])
+    os.kill(agent if victim == "agent" else parent_of(agent), signal.SIGKILL)
+    result = job.wait()
+    assert (result.returncode, ["node2" in line for line in result.stderr.splitlines()]) == (125, [True]), result
+    assert_nothing_left(hosts)
+
+
+def test_a_warning_signal_reaches_the_ranks_and_scancel_ends_them(hosts):
+    job, _ = start_sleepers(hosts, "trap 'echo warned' USR1")
+    hosts.head.run("scancel --signal=USR1 $(squeue --steps -h -o %i)")
+    wait_until(lambda: job.stdout.count("warned") == 3, lambda: job.stdout + job.stderr)
+    assert job.running
+    hosts.head.run("scancel --user=alice")
+    assert job.wait().returncode != 0
+    assert_nothing_left(hosts)
+
+
+def test_a_node_that_lacks_muster_is_named(hosts, prefix):
+    for host in (hosts.head, hosts["node1"]):
+        muster = copy_muster(prefix, host, hosts.work / "only-here") / "bin/muster"
+    result = salloc(hosts, ["-N2", "-w", "node[1-2]"], muster, "run", "true", check=False)
+    assert result.returncode == 125 and re.search("cannot use node2: .*; install Muster", result.stderr), result
+    assert_nothing_left(hosts)
 
 
 def test_a_step_that_cannot_start_is_explained(hosts):
@@ -91,8 +148,12 @@ def test_host_files_of_other_systems_are_allocations(hosts, variable, text):
     assert "host node3 is not among this job's hosts" in run("-H", "node3").stderr
 
 
-def submit(hosts, text, *options):
-    return hosts.head.run(["muster", "submit", "-", "--to", "slurm", *options], input=text + "\nqueue\n", check=False)
+def start_submit(hosts, text, *options, env=None):
+    return hosts.head.start(["muster", "submit", "-", "--to", "slurm", *options], input=text + "\nqueue\n", env=env)
+
+
+def submit(hosts, text, *options, env=None):
+    return start_submit(hosts, text, *options, env=env).wait()
 
 
 def test_submit_runs_an_mpirun_file_as_one_world(hosts, mpi_program):
@@ -111,6 +172,28 @@ def test_submit_keeps_node_numbers_the_log_and_the_exit_code(hosts):
     assert result.returncode == 7 and "nodes will share hosts" in result.stderr, result
     assert [(hosts.work / f"node.{n}").read_text() for n in range(4)] == [f"{n} $HOME 4\n" for n in range(4)]
     assert "return value 7" in (hosts.work / "node.log").read_text()
+
+
+def test_submit_carries_text_byte_for_byte(hosts):
+    hosts.write(awkward.NAME, awkward.SCRIPT)
+    result = submit(hosts, "\n".join([f"executable = {awkward.NAME}", *awkward.COMMANDS]), "--wait",
+                    env=awkward.ENVIRONMENT)
+    assert result.returncode == 0, result
+    assert (hosts.work / awkward.OUTPUT).read_bytes() == awkward.PRINTED
+
+
+@pytest.mark.parametrize("line, code", [("hold = true", 125), ("+MaxRuntime = 1", 124)])
+def test_submit_waits_for_a_job_that_is_held_or_out_of_time(hosts, line, code):
+    assert submit(hosts, f"executable = /bin/sleep\narguments = 600\n{line}", "--wait").returncode == code
+
+
+def test_submit_tells_of_a_job_that_is_cancelled_before_it_runs(hosts):
+    blocker, _ = start_sleepers(hosts)
+    waiter = start_submit(hosts, "executable = /bin/true\nrequest_cpus = 4", "--wait", "--terse")
+    hosts.head.run(["scancel", wait_until(lambda: waiter.stdout.strip())])
+    assert (waiter.wait().returncode, "CANCELLED" in waiter.stderr) == (125, True)
+    hosts.head.run("scancel --user=alice")
+    blocker.wait()
 
 
 def test_a_dry_run_shows_the_batch_script(hosts):
