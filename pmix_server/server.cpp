@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -27,27 +28,64 @@ void set_own_environment() {
     if (std::string_view(*entry).starts_with("PMIX_")) inherited.emplace_back(*entry, std::strcspn(*entry, "="));
   }
   for (const std::string& name : inherited) ::unsetenv(name.c_str());
-  // The one store that clients of every version have. It makes no files, and is the fastest below 2,000 ranks.
-  ::setenv("PMIX_MCA_gds", "hash", 1);
+  // That leaves hash, which clients of every version have, and one store in shared memory: ds21 or, from PMIx 5 on,
+  // shmem2. It stays empty until a client asks for it.
+  ::setenv("PMIX_MCA_gds", "^ds12", 1);
   ::setenv("PMIX_MCA_psec", "native", 1);
 }
 
-/// libpmix derives each rank's host and peers from these two.
-void add_maps(const mpi::World& world, const std::vector<std::string>& node_names, InfoList& job) {
-  std::vector<std::string> ranks_on(node_names.size());
+/// The hosts that have ranks of a world.
+struct Layout {
+  std::vector<std::string> names;
+  /// With commas.
+  std::vector<std::string> ranks;
+};
+
+Layout layout_of(const mpi::World& world, const std::vector<std::string>& node_names) {
+  Layout layout{.ranks = std::vector<std::string>(node_names.size())};
   for (int rank = 0; rank < world.host_of_rank_size(); ++rank) {
-    std::string& list = ranks_on.at(world.host_of_rank(rank));
+    std::string& list = layout.ranks.at(world.host_of_rank(rank));
     list += (list.empty() ? "" : ",") + std::to_string(rank);
   }
-  std::vector<std::string> used_names;
   for (size_t host = 0; host < node_names.size(); ++host) {
-    if (!ranks_on[host].empty()) used_names.push_back(node_names[host]);
+    if (!layout.ranks[host].empty()) layout.names.push_back(node_names[host]);
   }
-  std::erase(ranks_on, "");
+  std::erase(layout.ranks, "");
+  return layout;
+}
+
+/// What libpmix would derive from the maps, but for its entry for each rank.
+void add_hosts(const Layout& layout, InfoList& job) {
+  job.add_count(PMIX_NUM_NODES, layout.names.size());
+  job.add(PMIX_NODE_LIST, join(layout.names, ","));
+  for (size_t index = 0; index < layout.names.size(); ++index) {
+    const std::string& ranks = layout.ranks[index];
+    const pmix_rank_t first = std::stoul(ranks);
+    InfoList host;
+    host.add(PMIX_HOSTNAME, layout.names[index]);
+    host.add_count(PMIX_NODEID, index);
+    host.add(PMIX_LOCAL_PEERS, ranks);
+    host.add(PMIX_LOCALLDR, &first, PMIX_PROC_RANK);
+    host.add_count(PMIX_LOCAL_SIZE, std::ranges::count(ranks, ',') + 1);
+    job.add_list(PMIX_NODE_INFO_ARRAY, host);
+  }
+}
+
+/// libpmix 4.2 fails a client's start if it knows nothing of the world's last rank.
+void add_last_rank(const mpi::World& world, InfoList& job) {
+  const pmix_rank_t last = world.host_of_rank_size() - 1;
+  InfoList rank;
+  rank.add(PMIX_RANK, &last, PMIX_PROC_RANK);
+  rank.add_count(PMIX_APPNUM, world.program_sizes_size() - 1);
+  job.add_list(PMIX_PROC_DATA, rank);
+}
+
+/// libpmix derives each rank's host and peers from these two.
+void add_maps(const Layout& layout, InfoList& job) {
   char* nodes = nullptr;
   char* ranks = nullptr;
-  require(PMIx_generate_regex(join(used_names, ",").c_str(), &nodes), "encode the job's hosts");
-  require(PMIx_generate_ppn(join(ranks_on, ";").c_str(), &ranks), "encode the job's ranks");
+  require(PMIx_generate_regex(join(layout.names, ",").c_str(), &nodes), "encode the job's hosts");
+  require(PMIx_generate_ppn(join(layout.ranks, ";").c_str(), &ranks), "encode the job's ranks");
   job.add(PMIX_NODE_MAP, Malloced(nodes, std::free).get(), PMIX_REGEX);
   job.add(PMIX_PROC_MAP, Malloced(ranks, std::free).get(), PMIX_REGEX);
 }
@@ -102,7 +140,8 @@ Server::Server(Host& host, const std::string& node_name, std::string folder, hwl
   settings.array().back().value.type = PMIX_UNDEF;
 }
 
-void Server::set_job(const std::string& tag, std::vector<std::string> node_names) {
+void Server::set_job(const std::string& tag, std::vector<std::string> node_names, bool lean) {
+  lean_ = lean;
   // Open MPI 5 hashes what precedes the "@" to 16 bits, and takes the number after it as the rest of its job id.
   upcall_context().namespace_prefix = fmt::format("muster-{}@", tag);
   node_names_ = std::move(node_names);
@@ -128,7 +167,8 @@ void Server::add_world(const mpi::World& world, std::span<const LocalRank> local
     job.add(PMIX_PARENT_ID, &parent, PMIX_PROC);
     job.add_flag(PMIX_SPAWNED);
   }
-  add_maps(world, node_names_, job);
+  (lean_ ? add_hosts : add_maps)(layout_of(world, node_names_), job);
+  if (lean_) add_last_rank(world, job);
   add_programs(world, job);
 
   // Listing only the local ranks is five times cheaper for a large job, and the maps cover the others.
@@ -139,6 +179,7 @@ void Server::add_world(const mpi::World& world, std::span<const LocalRank> local
     rank.add(PMIX_LOCAL_RANK, &local_rank, PMIX_UINT16);
     rank.add(PMIX_NODE_RANK, &next_node_rank_, PMIX_UINT16);
     rank.add_count(PMIX_APPNUM, local.program);
+    if (lean_) rank.add(PMIX_HOSTNAME, node_names_.at(world.host_of_rank(local.rank)));
     if (!local.cpus.empty()) add_binding(local.cpus, rank);
     job.add_list(PMIX_PROC_DATA, rank);
     ++local_rank;
@@ -154,7 +195,7 @@ void Server::add_world(const mpi::World& world, std::span<const LocalRank> local
   }
 }
 
-Variables Server::rank_variables(const mpi::Process& process) {
+Variables Server::rank_variables(const mpi::Process& process, bool shared_store) {
   const pmix_proc_t rank = to_pmix(process);
   char** list = nullptr;
   require(PMIx_server_setup_fork(&rank, &list), "prepare a rank");
@@ -165,6 +206,9 @@ Variables Server::rank_variables(const mpi::Process& process) {
     variables.emplace(std::string(*entry, equals), *entry + equals + 1);
   }
   std::free(list);
+  if (shared_store) return variables;
+  variables["PMIX_GDS_MODULE"] = "hash";
+  std::erase_if(variables, [](const auto& variable) { return variable.first.starts_with("PMIX_DSTORE_"); });
   return variables;
 }
 

@@ -25,14 +25,16 @@ class Server {
   /// server of the job. `folder` is private and on tmpfs. The process must still have one thread.
   Server(Host& host, const std::string& node_name, std::string folder, hwloc_topology* topology);
 
-  /// `tag` is unique to the job. `node_names` has one for each of its hosts.
-  void set_job(const std::string& tag, std::vector<std::string> node_names);
+  /// `tag` is unique to the job. `node_names` has one for each of its hosts. In a `lean` job, a rank can ask
+  /// which ranks a host has, but not which host another rank is on.
+  void set_job(const std::string& tag, std::vector<std::string> node_names, bool lean);
 
   /// Every host is told of every world, also one that has no ranks there.
   void add_world(const mpi::World& world, std::span<const LocalRank> local_ranks, bool crowded);
 
-  /// What leads a local rank's MPI library to this server.
-  static Variables rank_variables(const mpi::Process& process);
+  /// What leads a local rank's MPI library to this server. With `shared_store`, a library that has the server's kind of
+  /// shared memory finds the job's data there, in the folder. Otherwise it is sent a copy.
+  static Variables rank_variables(const mpi::Process& process, bool shared_store);
 
   /// Serves another host's on-demand modex, once the local `process` has committed its data.
   static void fetch(const mpi::Process& process, OnAnswer on_answer);
@@ -40,6 +42,7 @@ class Server {
  private:
   std::string folder_;
   std::vector<std::string> node_names_;
+  bool lean_ = false;
   uint16_t next_node_rank_ = 0;
 };
 

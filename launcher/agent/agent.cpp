@@ -39,6 +39,7 @@ Agent::Agent(os::EventLoop& loop, const Session& session, const hardware::Hardwa
       hardware_(hardware),
       mpi_(mpi),
       leader_(std::move(leader)),
+      relay_(loop, *leader_, [this](wire::ToAgent& message) { guarded([&] { take(message); }); }),
       cpus_(cpus_of(hardware, order)),
       context_{session, order, rank_mapper::cpu_ids(cpus_)},
       signals_(loop, {SIGCHLD, SIGTERM},
@@ -50,7 +51,7 @@ Agent::Agent(os::EventLoop& loop, const Session& session, const hardware::Hardwa
       depot_(loop, session.scratch, *leader_, [&session](uint32_t node) { return session.make_scratch(node); }),
       end_timer_(loop) {
   mpi_.attach(*leader_);
-  leader_->receive<wire::ToAgent>([this](wire::ToAgent& message) { take(message); },
+  leader_->receive<wire::ToAgent>([this](wire::ToAgent& message) { guarded([&] { relay_.take(message); }); },
                                   [this](const std::string&) {
                                     leader_lost_ = true;
                                     if (phase_ == Phase::kCleared) return loop_.stop();
@@ -67,6 +68,14 @@ void Agent::run() {
     fail(error.what());
   }
   loop_.run();
+}
+
+void Agent::guarded(const os::Callback& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
 }
 
 void Agent::say_hello() {
@@ -130,7 +139,9 @@ void Agent::take_job(wire::Job job) {
   prober_.reset();
   context_.job = std::move(job);
   const auto& node_names = context_.job.node_names();
-  if (context_.order.mpi()) mpi_.server().set_job(context_.job.tag(), {node_names.begin(), node_names.end()});
+  if (context_.order.mpi())
+    mpi_.server().set_job(context_.job.tag(), {node_names.begin(), node_names.end()},
+                          context_.job.store() == wire::Job::LEAN);
   ::umask(context_.job.umask());
   write_host_files(context_.session, context_.job);
   ranks_.emplace(loop_, *leader_, mpi_, context_, [this] { advance_ending(); });

@@ -8,6 +8,7 @@
 #include "launcher/agent/mpi_host.hpp"
 #include "launcher/agent/prober.hpp"
 #include "launcher/agent/ranks.hpp"
+#include "launcher/relay/relay.hpp"
 #include "launcher/staging/depot.hpp"
 
 namespace muster::agent {
@@ -31,6 +32,8 @@ class Agent {
   };
 
   void say_hello();
+  /// An exception must not pass through a link, which would then be read no more.
+  void guarded(const os::Callback& step);
   void take(wire::ToAgent& message);
   void take_job(wire::Job job);
   void take_launch(const wire::Launch& launch);
@@ -49,6 +52,7 @@ class Agent {
   const hardware::Hardware& hardware_;
   MpiHost& mpi_;
   std::unique_ptr<wire::Link> leader_;
+  relay::Relay relay_;
   rank_mapper::Topology cpus_;
   JobContext context_;
   os::Signals signals_;

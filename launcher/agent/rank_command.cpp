@@ -192,7 +192,9 @@ os::Command rank_command(const JobContext& context, const PreparedProgram& progr
     overlay(pmix_server::identity_variables({rank.rank(), world.host_of_rank_size(), local_rank, launch.ranks_size(),
                                              bound, world.has_parent(), kPmiDescriptor}),
             environment);
-    overlay(pmix_server::Server::rank_variables(pmix_server::process_of(world.id(), rank.rank())), environment);
+    overlay(pmix_server::Server::rank_variables(pmix_server::process_of(world.id(), rank.rank()),
+                                                context.job.store() == wire::Job::SHARED),
+            environment);
   }
   fit_to_site_slot(command);
   return command;

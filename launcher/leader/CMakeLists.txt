@@ -1,1 +1,1 @@
-muster_library(leader PUBLIC muster_accounting muster_job_messages muster_staging muster_streams muster_wire)
+muster_library(leader PUBLIC muster_accounting muster_job_messages muster_relay muster_staging muster_streams muster_wire)

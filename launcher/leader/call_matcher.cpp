@@ -17,7 +17,7 @@ bool CallMatcher::follow(Follower follower) {
 }
 
 const CallMatcher::Lead* CallMatcher::join(const Follower& follower) {
-  std::deque<CallId>& open = unjoined_.at(follower.rank);
+  std::vector<CallId>& open = unjoined_.at(follower.rank);
   const auto same =
       std::find_if(open.begin(), open.end(), [&](CallId call) { return leads_[call].signature == follower.signature; });
   if (same == open.end()) return nullptr;
@@ -49,7 +49,7 @@ bool CallMatcher::may_launch(CallId leading_call, std::span<const RankState> nod
 
 std::optional<CallMatcher::Mismatch> CallMatcher::mismatch() const {
   for (const Follower& follower : unmatched_) {
-    const std::deque<CallId>& open = unjoined_[follower.rank];
+    const std::vector<CallId>& open = unjoined_[follower.rank];
     if (!open.empty()) return Mismatch{follower, leads_.at(open.front()).signature};
   }
   return std::nullopt;

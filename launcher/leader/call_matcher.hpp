@@ -4,7 +4,6 @@
 // Calls are paired by their command lines rather than counted, since calls made in the background arrive in any order.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <span>
@@ -65,7 +64,7 @@ class CallMatcher {
 
   std::map<CallId, Lead> leads_;
   /// For each node, the leading calls that it has not made.
-  std::vector<std::deque<CallId>> unjoined_;
+  std::vector<std::vector<CallId>> unjoined_;
   std::vector<Follower> unmatched_;
   std::vector<Release> releases_;
 };

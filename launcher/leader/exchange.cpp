@@ -47,7 +47,7 @@ void Exchange::gather(const Asker& asker, const mpi::Gather& gather) {
   std::string key = gather.tag();
   for (const auto& [world, rank] : members) key += fmt::format(" {}.{}", world, rank);
   Gather& open = gathers_[key];
-  if (open.askers.empty()) {
+  if (open.hosts.empty()) {
     std::set<uint32_t> hosts;
     for (const auto& [world, rank] : members) {
       const std::span ranks(monitor_.ranks(world));
@@ -55,13 +55,16 @@ void Exchange::gather(const Asker& asker, const mpi::Gather& gather) {
     }
     open.host_count = hosts.size();
   }
-  open.askers.push_back(asker);
+  open.hosts.push_back(asker.host);
+  open.questions.push_back(asker.question);
   open.data += gather.data();
-  if (open.askers.size() < open.host_count) return;
-  mpi::Answer answer;
+  if (open.hosts.size() < open.host_count) return;
+  wire::ToAgent common;
+  mpi::Answer& answer = *common.mutable_answer()->mutable_answer();
   answer.set_data(std::move(open.data));
   answer.set_number(next_number_++);
-  for (const Asker& waiting : open.askers) send_answer(hosts_, waiting, answer);
+  tree_.send(open.hosts, std::move(common),
+             [&](size_t index, wire::ToAgent& message) { message.mutable_answer()->set_id(open.questions[index]); });
   gathers_.erase(key);
 }
 

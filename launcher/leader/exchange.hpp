@@ -6,6 +6,7 @@
 
 #include "launcher/leader/hosts.hpp"
 #include "launcher/leader/monitor.hpp"
+#include "launcher/leader/tree.hpp"
 
 namespace muster::leader {
 
@@ -21,8 +22,8 @@ mpi::Answer refusal();
 /// Answers what MPI libraries ask across hosts: gathers, the on-demand modex and published names.
 class Exchange {
  public:
-  Exchange(os::EventLoop& loop, const Hosts& hosts, const Monitor& monitor)
-      : loop_(loop), hosts_(hosts), monitor_(monitor) {}
+  Exchange(os::EventLoop& loop, const Hosts& hosts, Tree& tree, const Monitor& monitor)
+      : loop_(loop), hosts_(hosts), tree_(tree), monitor_(monitor) {}
 
   void take(const Asker& asker, const mpi::Question& question);
 
@@ -32,7 +33,9 @@ class Exchange {
  private:
   struct Gather {
     size_t host_count = 0;
-    std::vector<Asker> askers;
+    /// Those that have asked, and their questions.
+    std::vector<size_t> hosts;
+    std::vector<uint64_t> questions;
     std::string data;
   };
   struct Name {
@@ -55,6 +58,7 @@ class Exchange {
 
   os::EventLoop& loop_;
   const Hosts& hosts_;
+  Tree& tree_;
   const Monitor& monitor_;
   std::map<std::string, Gather> gathers_;
   std::map<uint64_t, Asker> fetches_;

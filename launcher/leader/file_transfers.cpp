@@ -20,16 +20,33 @@ std::vector<staging::Peer> peers_of(const Hosts& hosts) {
   return peers;
 }
 
+staging::Broadcaster broadcaster_of(Tree& tree) {
+  return {.suits = [&tree](size_t hosts) { return tree.suits(hosts); },
+          .send_each =
+              [&tree](std::span<const size_t> hosts, const std::function<wire::Transfer(size_t)>& message_for) {
+                tree.broadcast(hosts, {}, [&](size_t index, wire::ToAgent& message) {
+                  *message.mutable_transfer() = message_for(hosts[index]);
+                });
+              },
+          .send_all =
+              [&tree](std::span<const size_t> hosts, wire::Transfer& transfer, os::Callback on_delivered) {
+                wire::ToAgent message;
+                message.mutable_transfer()->Swap(&transfer);
+                tree.broadcast(hosts, message, nullptr, std::move(on_delivered));
+              }};
+}
+
 }  // namespace
 
-FileTransfers::FileTransfers(os::EventLoop& loop, const Hosts& hosts, Plan plan, const Settings& settings,
+FileTransfers::FileTransfers(os::EventLoop& loop, const Hosts& hosts, Tree& tree, Plan plan, const Settings& settings,
                              Callbacks callbacks)
     : plan_(std::move(plan)),
       shipment_(std::move(*plan_.shipment)),
       peers_(peers_of(hosts)),
       callbacks_(std::move(callbacks)),
       on_progress_(settings.on_progress),
-      outbound_(loop, shipment_, peers_, {[this] { launch(); }, callbacks_.on_failure, on_progress_}) {}
+      outbound_(loop, shipment_, peers_, broadcaster_of(tree),
+                {[this] { launch(); }, callbacks_.on_failure, on_progress_}) {}
 
 void FileTransfers::launch() {
   const std::vector<staging::Workplace>& workplaces = outbound_.workplaces();

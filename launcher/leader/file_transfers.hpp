@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "launcher/leader/hosts.hpp"
-#include "launcher/leader/plan.hpp"
+#include "launcher/leader/tree.hpp"
 #include "launcher/staging/inbound.hpp"
 
 namespace muster::leader {
@@ -20,7 +19,8 @@ class FileTransfers {
   };
 
   /// The plan must have a shipment.
-  FileTransfers(os::EventLoop& loop, const Hosts& hosts, Plan plan, const Settings& settings, Callbacks callbacks);
+  FileTransfers(os::EventLoop& loop, const Hosts& hosts, Tree& tree, Plan plan, const Settings& settings,
+                Callbacks callbacks);
 
   void start() { outbound_.start(); }
   void take(size_t host, const wire::Transfer& message);

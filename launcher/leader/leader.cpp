@@ -36,6 +36,7 @@ std::vector<int> signals_to_handle() {
 Leader::Leader(os::EventLoop& loop, std::vector<rank_mapper::MapHost> hosts, Settings settings)
     : loop_(loop),
       settings_(std::move(settings)),
+      expected_agents_(hosts.size()),
       signals_(loop, signals_to_handle(), [this](int signal) { take_signal(signal); }),
       outputs_(loop, [this](const std::string& destination, int error) { take_output_error(destination, error); }),
       time_limit_(loop),
@@ -85,6 +86,7 @@ void Leader::take_hosts(Hosts hosts) {
   try {
     std::optional<Plan> plan = settings_.make_plan(facts);
     if (!plan) return end_everywhere({});
+    tree_.emplace(hosts_, *plan, [this](const std::string& text) { step(text); });
     plan->shipment ? send_files(std::move(*plan)) : launch(std::move(*plan));
   } catch (const std::exception& error) {
     abandon(wire::Result::HOLD, exit_code_of(error), error.what());
@@ -100,7 +102,7 @@ void Leader::send_files(Plan plan) {
       [this](Plan staged) { launch(std::move(staged)); },
       [this](const std::string& why) { abandon(wire::Result::HOLD, exit_code::kCouldNotRun, why); },
       [this](const std::string& text) { notice(text); }, ending};
-  files_.emplace(loop_, hosts_, std::move(plan), settings_, callbacks).start();
+  files_.emplace(loop_, hosts_, *tree_, std::move(plan), settings_, callbacks).start();
 }
 
 void Leader::launch(Plan plan) {
@@ -109,7 +111,7 @@ void Leader::launch(Plan plan) {
         [this] { take_end_of_ranks(); },
         [this](const std::string& why) { abandon(wire::Result::ENDED, exit_code::kCouldNotRun, why); },
         [this](const std::string& text) { notice(text); }, [this](const std::string& text) { step(text); }};
-    job_.emplace(loop_, hosts_, std::move(plan), settings_, outputs_, callbacks).launch();
+    job_.emplace(loop_, hosts_, *tree_, std::move(plan), settings_, outputs_, callbacks).launch();
   } catch (const std::exception& error) {
     return abandon(wire::Result::HOLD, exit_code_of(error), error.what());
   }
@@ -139,6 +141,8 @@ void Leader::take(size_t host, wire::ToLeader& message) {
     agents_[host] = AgentPhase::kDone;
     accounting::add_host(std::move(*message.mutable_done()), hosts_[host].facts.name, *result_.mutable_usage());
     ::shutdown(hosts_[host].link->socket(), SHUT_WR);
+  } else if (message.has_tree()) {
+    tree_->take(host, message.tree());
   } else if (message.has_transfer() && files_) {
     // Outputs may take any time, as long as they keep coming.
     if (phase_ == Phase::kEnding && end_deadline_.running()) set_end_deadline(settings_.grace);
@@ -254,6 +258,7 @@ void Leader::end_for(wire::Result::Outcome outcome, int exit_code, const std::st
 void Leader::end_everywhere(std::chrono::milliseconds grace) {
   if (phase_ >= Phase::kFlushing) return;
   if (std::exchange(phase_, Phase::kEnding) < Phase::kEnding && job_) step("ending the job");
+  if (tree_) tree_->stop();
   const bool orderly = !abandoned_ && !has_failed_rank();
   wire::ToAgent message;
   message.mutable_end()->set_signal(settings_.end_signal);

@@ -14,6 +14,7 @@ class Leader {
  public:
   Leader(os::EventLoop& loop, std::vector<rank_mapper::MapHost> hosts, Settings settings);
 
+  size_t expected_agents() const { return expected_agents_; }
   void adopt(std::unique_ptr<wire::Link> link);
   /// `why` is a whole message, which names the host.
   void agent_ended(size_t index, const std::string& why);
@@ -55,6 +56,7 @@ class Leader {
 
   os::EventLoop& loop_;
   Settings settings_;
+  size_t expected_agents_;
   os::Clock::time_point started_ = os::Clock::now();
   os::Signals signals_;
   Hosts hosts_;
@@ -63,6 +65,7 @@ class Leader {
   size_t agents_standing_by_ = 0;
   streams::Outputs outputs_;
   std::optional<Gathering> gathering_;
+  std::optional<Tree> tree_;
   std::optional<FileTransfers> files_;
   std::optional<RunningJob> job_;
   Phase phase_ = Phase::kGathering;

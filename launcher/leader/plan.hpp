@@ -45,6 +45,9 @@ struct Plan {
   std::function<mpi::Program(const mpi::Program&, size_t host)> place_spawned;
 };
 
+/// A variable as the job's first rank is given it. Empty if it is unset.
+std::string job_variable(const Plan& plan, std::string_view name);
+
 /// When a job is over although ranks still run.
 enum class Shutdown {
   kWaitForAll,

@@ -21,10 +21,11 @@ std::vector<std::string> names_of(const Hosts& hosts) {
 
 }  // namespace
 
-RunningJob::RunningJob(os::EventLoop& loop, const Hosts& hosts, Plan plan, const Settings& settings,
+RunningJob::RunningJob(os::EventLoop& loop, const Hosts& hosts, Tree& tree, Plan plan, const Settings& settings,
                        streams::Outputs& outputs, Callbacks callbacks)
     : loop_(loop),
       hosts_(hosts),
+      tree_(tree),
       plan_(std::move(plan)),
       shutdown_(settings.shutdown),
       leader_socket_(settings.leader_socket),
@@ -32,7 +33,7 @@ RunningJob::RunningJob(os::EventLoop& loop, const Hosts& hosts, Plan plan, const
       job_(describe_job(plan_, hosts)),
       monitor_(names_of(hosts)),
       streams_(loop, hosts, plan_, outputs, job_.output_window(), callbacks_.on_fault),
-      exchange_(loop, hosts, monitor_) {
+      exchange_(loop, hosts, tree, monitor_) {
   job_.set_interfaces_chosen(!settings.interface.empty());
 }
 
@@ -45,12 +46,11 @@ void RunningJob::launch() {
       host_of_node[rank.node()] = host;
     }
   }
-  wire::ToAgent message;
-  *message.mutable_job() = job_;
-  for (const Host& host : hosts_) {
-    message.mutable_job()->mutable_interfaces()->Assign(host.interfaces.begin(), host.interfaces.end());
-    host.send(message);
-  }
+  wire::ToAgent common;
+  *common.mutable_job() = job_;
+  tree_.send(tree_.everyone(), std::move(common), [this](size_t host, wire::ToAgent& message) {
+    for (const std::string& name : hosts_[host].interfaces) message.mutable_job()->add_interfaces(name);
+  });
   start_world(std::move(first), std::nullopt);
   calls_.emplace(loop_, hosts_, monitor_, job_.name(),
                  CallBroker::Callbacks{callbacks_.on_fault, [this] { watch_activity(); }, callbacks_.on_notice});
@@ -61,12 +61,13 @@ void RunningJob::launch() {
 void RunningJob::start_world(WorldLaunch launch, std::optional<Asker> parent) {
   monitor_.add_world(launch.world);
   starting_[launch.world.id()] = {hosts_.size(), parent};
-  for (size_t host = 0; host < hosts_.size(); ++host) {
-    wire::ToAgent message;
-    *message.mutable_launch() = std::move(launch.launches[host]);
-    *message.mutable_launch()->mutable_world() = launch.world;
-    hosts_[host].send(message);
-  }
+  wire::ToAgent common;
+  *common.mutable_launch()->mutable_world() = std::move(launch.world);
+  tree_.send(tree_.everyone(), std::move(common), [&](size_t host, wire::ToAgent& message) {
+    wire::Launch& own = launch.launches[host];
+    if (message.launch().has_world()) own.set_allocated_world(message.mutable_launch()->release_world());
+    *message.mutable_launch() = std::move(own);
+  });
 }
 
 void RunningJob::take(size_t host, wire::ToLeader& message) {

@@ -23,8 +23,8 @@ class RunningJob {
   };
 
   /// Opens the ranks' files, and throws a Failure if it cannot.
-  RunningJob(os::EventLoop& loop, const Hosts& hosts, Plan plan, const Settings& settings, streams::Outputs& outputs,
-             Callbacks callbacks);
+  RunningJob(os::EventLoop& loop, const Hosts& hosts, Tree& tree, Plan plan, const Settings& settings,
+             streams::Outputs& outputs, Callbacks callbacks);
 
   void launch();
   void take(size_t host, wire::ToLeader& message);
@@ -54,6 +54,7 @@ class RunningJob {
 
   os::EventLoop& loop_;
   const Hosts& hosts_;
+  Tree& tree_;
   Plan plan_;
   Shutdown shutdown_;
   std::string leader_socket_;

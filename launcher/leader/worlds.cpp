@@ -14,6 +14,18 @@ namespace {
 
 constexpr uint32_t kMostSpawnedRanks = 1 << 20;
 
+/// libpmix spends nearly 2 kB on each rank whose host it knows: in the agent, and in every rank that is sent a copy.
+wire::Job::Store choose_store(const Plan& plan) {
+  constexpr size_t kFewestShared = 2048;
+  constexpr size_t kFewestLean = 16384;
+  const std::string chosen = job_variable(plan, "MUSTER_PMIX_STORE");
+  const size_t ranks = plan.map.ranks.size();
+  if (chosen == "hash" || (chosen.empty() && ranks < kFewestShared)) return wire::Job::HASH;
+  if (chosen == "shared" || (chosen.empty() && ranks < kFewestLean)) return wire::Job::SHARED;
+  if (chosen == "lean" || chosen.empty()) return wire::Job::LEAN;
+  throw InputError(fmt::format("MUSTER_PMIX_STORE is '{}'; give hash, shared or lean, or unset it", chosen));
+}
+
 /// The ranks that each host has room for.
 std::vector<int> rank_room(const Plan& plan, const Hosts& hosts) {
   std::vector<int> room;
@@ -104,6 +116,7 @@ wire::Job describe_job(const Plan& plan, const Hosts& hosts) {
   job.set_tag(os::random_hex(12));
   if (job.name().empty()) job.set_name(job.tag());
   job.set_output_window(output_window(hosts.size()));
+  job.set_store(choose_store(plan));
   job.set_reserved(hosts[0].facts.reserved);
   for (const Host& host : hosts) {
     wire::HostCpus& entry = *job.add_hosts();

@@ -79,14 +79,20 @@ void Depot::unpack(const wire::Parcel& parcel) {
       modified_ = piece.modified_s();
       restored_ = piece.restored();
     }
-    for (const wire::Piece::Place& place : piece.places())
-      create(piece, joined(folders_.at(place.node()), place.name()));
+    for (const wire::Piece::Place& place : piece.places()) {
+      if (parcel.common()) {
+        for (const auto& [node, folder] : folders_) create(piece, joined(folder, place.name()));
+      } else {
+        create(piece, joined(folders_.at(place.node()), place.name()));
+      }
+    }
     for (const OpenFile& file : open_) {
       if (const int error = os::write_all(file.fd.get(), piece.data()))
         throw Failure(fmt::format("cannot write {}: {}", file.path, error_text(error)));
     }
     if (piece.ends()) finish_files();
   }
+  if (parcel.common()) return;
   if (parcel.last()) {
     unpacking_ = false;
     is_staged_ = true;

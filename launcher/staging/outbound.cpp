@@ -3,17 +3,44 @@
 #include <fmt/core.h>
 
 #include "launcher/os/machine.hpp"
+#include "launcher/staging/common_inputs.hpp"
 
 namespace muster::staging {
+namespace {
 
-Outbound::Outbound(os::EventLoop& loop, const Shipment& shipment, const std::vector<Peer>& peers, Callbacks callbacks)
+/// `inputs` has a list for each of the nodes.
+Walk walk_over(const std::vector<uint32_t>& nodes, const std::vector<std::vector<const Input*>>& inputs) {
+  std::vector<Source> sources;
+  std::map<std::tuple<std::string, std::string, bool>, size_t> known;
+  for (const bool restored : {false, true}) {  // The later replaces the earlier.
+    for (size_t index = 0; index < nodes.size(); ++index) {
+      const uint32_t node = nodes[index];
+      for (const Input* input : inputs[index]) {
+        if (input->restored != restored) continue;
+        const auto [entry, is_new] = known.try_emplace({input->source, input->name, restored}, sources.size());
+        if (is_new) sources.push_back({.path = input->source, .restored = restored});
+        Source& source = sources[entry->second];
+        source.executable |= input->executable;
+        if (source.places.empty() || source.places.back().node != node) source.places.push_back({node, input->name});
+      }
+    }
+  }
+  return {std::move(sources), [](const Entry&) { return true; }};
+}
+
+}  // namespace
+
+Outbound::Outbound(os::EventLoop& loop, const Shipment& shipment, const std::vector<Peer>& peers,
+                   Broadcaster broadcaster, Callbacks callbacks)
     : loop_(loop),
       shipment_(shipment),
       peers_(peers),
+      broadcaster_(std::move(broadcaster)),
       callbacks_(std::move(callbacks)),
       hosts_(peers.size()),
       workplaces_(shipment.nodes.size()),
       progress_("sending inputs", callbacks_.on_progress),
+      unanswered_(peers.size()),
       unready_(peers.size()) {
   for (uint32_t node = 0; node < shipment.nodes.size(); ++node)
     hosts_.at(shipment.nodes[node].host).nodes.push_back(node);
@@ -25,7 +52,7 @@ void Outbound::start() {
   for (size_t host = 0; host < hosts_.size(); ++host) {
     const bool same_machine = peers_[host].hello.machine() == machine;
     const bool same_files = same_machine && mounts != 0 && peers_[host].hello.mount_namespace() == mounts;
-    if (same_files || !ask(host, same_machine)) supply(host, {});
+    if (same_files || !ask(host, same_machine)) take_seen(host, {});
   }
 }
 
@@ -45,7 +72,6 @@ bool Outbound::ask(size_t host, bool same_machine) {
     }
   }
   if (look.sightings().empty()) return false;
-  ++unanswered_;
   peers_[host].send(message);
   return true;
 }
@@ -54,8 +80,7 @@ void Outbound::take(size_t host, const wire::Transfer& message) {
   if (cancelled_) return;
   Host& state = hosts_[host];
   if (message.has_seen()) {
-    if (--unanswered_ == 0) folder_tests_.remove_marks();
-    supply(host, message.seen());
+    take_seen(host, message.seen());
   } else if (message.has_credit() && state.sender) {
     state.sender->add_credit();
   } else if (message.has_staged()) {
@@ -68,7 +93,7 @@ void Outbound::take(size_t host, const wire::Transfer& message) {
 }
 
 /// A host has whatever it was not asked about.
-void Outbound::supply(size_t host, const wire::Seen& seen) {
+void Outbound::take_seen(size_t host, const wire::Seen& seen) {
   Host& state = hosts_[host];
   const auto lacks = [&](const std::string& path) {
     const auto question = state.asked.find(path);
@@ -83,32 +108,69 @@ void Outbound::supply(size_t host, const wire::Seen& seen) {
       if (goes_with_folder || (input.when != Input::When::kInScratch && lacks(input.source)))
         place.sent.push_back(&input);
     }
-    if (place.in_scratch || !place.sent.empty()) state.staged_nodes.push_back(node);
+    if (!place.in_scratch && place.sent.empty()) continue;
+    state.staged_nodes.push_back(node);
+    state.inputs.push_back(place.sent);
   }
-  if (state.staged_nodes.empty()) return host_ready();
-  wire::Transfer message;
-  message.mutable_stage()->mutable_nodes()->Assign(state.staged_nodes.begin(), state.staged_nodes.end());
-  peers_[host].send(message);
-  state.sender.emplace(loop_, Walk(sources_for(state), [](const Entry&) { return true; }), parcel_window(hosts_.size()),
-                       [this, host](wire::Transfer& parcel) { send_parcel(host, parcel); });
+  if (--unanswered_ == 0) folder_tests_.remove_marks();
+  if (state.staged_nodes.empty()) {
+    host_ready();
+  } else if (broadcaster_.suits(hosts_.size())) {
+    lacking_.push_back(host);
+  } else {
+    supply(host);
+  }
+  if (unanswered_ == 0 && !lacking_.empty()) supply_together();
 }
 
-std::vector<Source> Outbound::sources_for(const Host& host) const {
-  std::vector<Source> sources;
-  std::map<std::tuple<std::string, std::string, bool>, size_t> known;
-  for (const bool restored : {false, true}) {  // The later replaces the earlier.
-    for (const uint32_t node : host.staged_nodes) {
-      for (const Input* input : workplaces_[node].sent) {
-        if (input->restored != restored) continue;
-        const auto [entry, is_new] = known.try_emplace({input->source, input->name, restored}, sources.size());
-        if (is_new) sources.push_back({.path = input->source, .restored = restored});
-        Source& source = sources[entry->second];
-        source.executable |= input->executable;
-        if (source.places.empty() || source.places.back().node != node) source.places.push_back({node, input->name});
-      }
-    }
+/// What all nodes lack goes first, as broadcasts. Then each host gets the rest of its own.
+void Outbound::supply_together() {
+  std::vector<std::vector<const Input*>> lists;
+  for (const size_t host : lacking_) lists.insert(lists.end(), hosts_[host].inputs.begin(), hosts_[host].inputs.end());
+  const std::vector<const Input*> common = take_common_inputs(lists);
+  if (common.empty() || !broadcaster_.suits(lacking_.size())) {
+    for (const size_t host : lacking_) supply(host);
+    return;
   }
-  return sources;
+  auto rest = lists.begin();
+  for (const size_t host : lacking_) {
+    for (std::vector<const Input*>& inputs : hosts_[host].inputs) inputs = std::move(*rest++);
+  }
+  broadcaster_.send_each(lacking_, [this](size_t host) { return stage_order(host); });
+  common_sender_.emplace(loop_, walk_over({0}, {common}), parcel_window(1),
+                         [this](wire::Transfer& parcel) { send_common_parcel(parcel); });
+}
+
+void Outbound::supply(size_t host) {
+  wire::Transfer order = stage_order(host);
+  peers_[host].send(order);
+  send_own_inputs(host);
+}
+
+wire::Transfer Outbound::stage_order(size_t host) const {
+  wire::Transfer message;
+  message.mutable_stage()->mutable_nodes()->Assign(hosts_[host].staged_nodes.begin(), hosts_[host].staged_nodes.end());
+  return message;
+}
+
+void Outbound::send_common_parcel(wire::Transfer& message) {
+  if (cancelled_) return;
+  wire::Parcel& parcel = *message.mutable_parcel();
+  if (!parcel.failure().empty()) return fail(lacking_[0], parcel.failure());
+  progress_.count(hosts_.size(), parcel, lacking_.size());
+  const bool last = parcel.last();
+  parcel.set_last(false);
+  parcel.set_common(true);
+  broadcaster_.send_all(lacking_, message, [this, last] {
+    if (!last) return common_sender_->add_credit();
+    for (const size_t host : lacking_) send_own_inputs(host);
+  });
+}
+
+void Outbound::send_own_inputs(size_t host) {
+  Host& state = hosts_[host];
+  state.sender.emplace(loop_, walk_over(state.staged_nodes, state.inputs), parcel_window(hosts_.size()),
+                       [this, host](wire::Transfer& parcel) { send_parcel(host, parcel); });
 }
 
 void Outbound::send_parcel(size_t host, wire::Transfer& message) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "launcher/staging/progress.hpp"
 #include "launcher/staging/sender.hpp"
@@ -15,6 +16,14 @@ struct Peer {
   std::string name;
   const wire::Hello& hello;
   std::function<void(wire::Transfer&)> send;
+};
+
+/// The way to many hosts at once. What is sent by it arrives in order.
+struct Broadcaster {
+  /// Whether it is worth using for so many.
+  std::function<bool(size_t hosts)> suits;
+  std::function<void(std::span<const size_t> hosts, const std::function<wire::Transfer(size_t host)>&)> send_each;
+  std::function<void(std::span<const size_t> hosts, wire::Transfer&, os::Callback on_delivered)> send_all;
 };
 
 /// Where a node came to work.
@@ -34,7 +43,8 @@ class Outbound {
     Progress::OnLine on_progress;
   };
 
-  Outbound(os::EventLoop& loop, const Shipment& shipment, const std::vector<Peer>& peers, Callbacks callbacks);
+  Outbound(os::EventLoop& loop, const Shipment& shipment, const std::vector<Peer>& peers, Broadcaster broadcaster,
+           Callbacks callbacks);
 
   /// If no host needs a message, it is ready within this call.
   void start();
@@ -53,12 +63,18 @@ class Outbound {
     /// Where the answer about each path will be.
     std::map<std::string, int> asked;
     std::vector<uint32_t> staged_nodes;
+    /// For each of those, what is still to be sent.
+    std::vector<std::vector<const Input*>> inputs;
     std::optional<Sender> sender;
   };
 
   bool ask(size_t host, bool same_machine);
-  void supply(size_t host, const wire::Seen& seen);
-  std::vector<Source> sources_for(const Host& host) const;
+  void take_seen(size_t host, const wire::Seen& seen);
+  void supply_together();
+  void supply(size_t host);
+  wire::Transfer stage_order(size_t host) const;
+  void send_common_parcel(wire::Transfer& message);
+  void send_own_inputs(size_t host);
   void send_parcel(size_t host, wire::Transfer& message);
   void fail(size_t host, const std::string& why);
   void host_ready();
@@ -66,12 +82,16 @@ class Outbound {
   os::EventLoop& loop_;
   const Shipment& shipment_;
   const std::vector<Peer>& peers_;
+  Broadcaster broadcaster_;
   Callbacks callbacks_;
   std::vector<Host> hosts_;
   std::vector<Workplace> workplaces_;
   FolderTests folder_tests_;
   Progress progress_;
-  size_t unanswered_ = 0;
+  /// In a large job, the hosts that lack something. They wait until all have answered.
+  std::vector<size_t> lacking_;
+  std::optional<Sender> common_sender_;
+  size_t unanswered_;
   size_t unready_;
   bool cancelled_ = false;
   bool failed_ = false;

@@ -8,13 +8,13 @@
 
 namespace muster::staging {
 
-void Progress::count(size_t host, const wire::Parcel& parcel) {
+void Progress::count(size_t sender, const wire::Parcel& parcel, size_t copies) {
   constexpr std::chrono::milliseconds kPause{200};
   constexpr uint64_t kBarWidth = 20;
   const os::Clock::time_point now = os::Clock::now();
   if (totals_.empty()) started_ = last_line_ = now;
-  totals_[host] = parcel.total_bytes();
-  done_ += payload_of(parcel);
+  totals_[sender] = parcel.total_bytes() * copies;
+  done_ += payload_of(parcel) * copies;
   if (!on_line_ || now - last_line_ < kPause) return;
   last_line_ = now;
   uint64_t total = 0;

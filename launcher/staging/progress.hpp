@@ -17,7 +17,8 @@ class Progress {
 
   Progress(std::string verb, OnLine on_line) : verb_(std::move(verb)), on_line_(std::move(on_line)) {}
 
-  void count(size_t host, const wire::Parcel& parcel);
+  /// `sender` is any number that tells its run of parcels from the others.
+  void count(size_t sender, const wire::Parcel& parcel, size_t copies = 1);
   void end();
   uint64_t bytes() const { return done_; }
 

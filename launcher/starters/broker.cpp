@@ -73,8 +73,9 @@ wire::Result Broker::run(Lease& lease, std::vector<rank_mapper::MapHost> hosts, 
     settings.time_limit = std::min(settings.time_limit.value_or(granted), granted);
   }
   leader::Leader leader(loop_, std::move(hosts), std::move(settings));
-  const wire::SecureListener listener(loop_, std::move(lease.listener), lease.key,
-                                      [&](std::unique_ptr<wire::Link> link) { leader.adopt(std::move(link)); });
+  const wire::SecureListener listener(
+      loop_, std::move(lease.listener), lease.key,
+      [&](std::unique_ptr<wire::Link> link) { leader.adopt(std::move(link)); }, leader.expected_agents());
   on_news_ = [&] {
     for (const wire::FromBroker& message : std::exchange(unread_, {})) {
       if (message.has_stop()) leader.stop(message.stop());

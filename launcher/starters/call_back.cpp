@@ -17,8 +17,9 @@ CallBack::CallBack(os::EventLoop& loop, leader::Leader& leader) {
   for (std::string& address : wire::own_addresses()) contact.add_addresses(std::move(address));
   contact.set_port(os::local_port(socket.get()));
   contact.set_key(os::random_bytes(wire::kKeyBytes));
-  listener_.emplace(loop, std::move(socket), contact.key(),
-                    [&leader](std::unique_ptr<wire::Link> link) { leader.adopt(std::move(link)); });
+  listener_.emplace(
+      loop, std::move(socket), contact.key(),
+      [&leader](std::unique_ptr<wire::Link> link) { leader.adopt(std::move(link)); }, leader.expected_agents());
   loop.post(wire::prepare_tls);  // While the agents start.
 }
 

@@ -6,25 +6,27 @@
 #include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/wire/liveness.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::wire {
 namespace {
 
-constexpr size_t kMostHandshakes = 512;
+constexpr size_t kMostStrangers = 512;
+/// A host calls each of the listener's addresses.
+constexpr size_t kCallsOfOneHost = 3;
 constexpr std::chrono::seconds kHandshakeLimit{60};
 
 }  // namespace
 
-SecureListener::SecureListener(os::EventLoop& loop, os::Fd listener, std::string key, OnLink on_link)
+SecureListener::SecureListener(os::EventLoop& loop, os::Fd listener, std::string key, OnLink on_link, size_t expected)
     : loop_(loop),
       key_(std::move(key)),
       on_link_(std::move(on_link)),
+      most_callers_(kMostStrangers + expected * kCallsOfOneHost),
       acceptor_(loop, std::move(listener), [this](os::Fd connection) { greet(std::move(connection)); }) {}
 
 void SecureListener::greet(os::Fd connection) {
-  if (callers_.size() == kMostHandshakes) callers_.pop_front();
+  if (callers_.size() == most_callers_) callers_.pop_front();
   const auto caller = callers_.emplace(callers_.end(), loop_);
   caller->deadline.start(kHandshakeLimit, [this, caller] { callers_.erase(caller); });
   caller->handshake = std::make_unique<Handshake>(loop_, std::move(connection), Handshake::Role::kServer, key_,
@@ -36,14 +38,15 @@ void SecureListener::greet(os::Fd connection) {
 }
 
 SecureConnector::SecureConnector(os::EventLoop& loop, const std::vector<std::string>& addresses, uint16_t port,
-                                 std::string key, OnLink on_link, std::function<void(const std::string&)> on_failure)
+                                 std::string key, OnLink on_link, std::function<void(const std::string&)> on_failure,
+                                 os::Clock::duration patience)
     : loop_(loop),
       port_(port),
       key_(std::move(key)),
       on_link_(std::move(on_link)),
       on_failure_(std::move(on_failure)),
       deadline_(loop) {
-  os::Clock::duration patience{};
+  os::Clock::duration wait{};
   for (const std::string& address : addresses) {
     Attempt& attempt = attempts_.emplace_back(Attempt{.address = address});
     attempt.socket = os::start_connecting(address, port);
@@ -53,9 +56,9 @@ SecureConnector::SecureConnector(os::EventLoop& loop, const std::vector<std::str
     }
     attempt.watch = std::make_unique<os::Watch>(loop, attempt.socket.get());
     attempt.watch->when_writable([this, &attempt] { connected(attempt); });
-    patience = kSilenceLimit;
+    wait = patience;
   }
-  deadline_.start(patience, [this] { give_up(); });
+  deadline_.start(wait, [this] { give_up(); });
 }
 
 void SecureConnector::connected(Attempt& attempt) {

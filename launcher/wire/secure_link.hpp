@@ -8,6 +8,7 @@
 
 #include "launcher/os/socket.hpp"
 #include "launcher/wire/link.hpp"
+#include "launcher/wire/liveness.hpp"
 #include "launcher/wire/tls.hpp"
 
 namespace muster::wire {
@@ -17,7 +18,8 @@ using OnLink = std::function<void(std::unique_ptr<Link>)>;
 /// Gives a link for each caller that holds the key. Others are dropped, and cannot keep those that hold it out.
 class SecureListener {
  public:
-  SecureListener(os::EventLoop& loop, os::Fd listener, std::string key, OnLink on_link);
+  /// `expected` hosts may all call at once.
+  SecureListener(os::EventLoop& loop, os::Fd listener, std::string key, OnLink on_link, size_t expected = 0);
 
  private:
   struct Caller {
@@ -31,6 +33,7 @@ class SecureListener {
   os::EventLoop& loop_;
   std::string key_;
   OnLink on_link_;
+  size_t most_callers_;
   std::list<Caller> callers_;
   os::Acceptor acceptor_;
 };
@@ -39,8 +42,10 @@ class SecureListener {
 /// from here, or mean another host, as a container bridge's does. It may be destroyed in its callbacks.
 class SecureConnector {
  public:
+  /// `patience` is for the listener's kernel to answer.
   SecureConnector(os::EventLoop& loop, const std::vector<std::string>& addresses, uint16_t port, std::string key,
-                  OnLink on_link, std::function<void(const std::string& why)> on_failure);
+                  OnLink on_link, std::function<void(const std::string& why)> on_failure,
+                  os::Clock::duration patience = kSilenceLimit);
 
  private:
   struct Attempt {

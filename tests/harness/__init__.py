@@ -21,6 +21,7 @@ A Cluster has
     work, write(NAME, TEXT, mode=)    The shared folder where commands start, and a way to put alice's files there.
     alice, bob                        Accounts (name, uid, home), each with an ssh key and known_hosts for every host.
     cut(HOST), mend(HOST)             Take a host's cable out of the switch, and put it back.
+    with firewall(HOSTS):             The switch drops all that these hosts send to each other.
     add_network("10.88.0", HOSTS)     A second network. Returns each host's address on it, by name.
     processes(), litter()             Those of every host. assert_clean() waits until both are empty.
 

@@ -1,5 +1,6 @@
 """Hosts in namespaces, joined by a switch that leads nowhere else."""
 
+import contextlib
 import functools
 import os
 import re
@@ -144,6 +145,17 @@ class Cluster:
 
     def mend(self, host):
         self._switch.ip(f"link set {host}-0 master switch0")
+
+    @contextlib.contextmanager
+    def firewall(self, hosts):
+        def isolate(state):
+            self._switch.ip(*(f"link set {host}-0 type bridge_slave isolated {state}" for host in hosts))
+
+        isolate("on")
+        try:
+            yield
+        finally:
+            isolate("off")
 
     def add_network(self, subnet, hosts=None):
         members = [self[host] for host in hosts or self.hosts]

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
+#include "launcher/os/process.hpp"
 #include "launcher/wire/broker.pb.h"
 #include "launcher/wire/secure_link.hpp"
 
@@ -115,6 +116,25 @@ class SecureLink : public testing::Test {
 TEST_F(SecureLink, CarriesAMessageLargerThanAnyBuffer) {
   const std::string text(size_t{8} << 20, 'x');
   EXPECT_TRUE(call(key_, [&](Link& link) { link.send(message(text)); }) == text);
+}
+
+TEST_F(SecureLink, AdmitsAllTheExpectedHostsAtOnce) {
+  constexpr size_t kHosts = 800;
+  os::allow_open_files(3 * kHosts);
+  os::Fd socket = os::listen_tcp(os::Reach::kLoopback);
+  const uint16_t port = os::local_port(socket.get());
+  std::vector<std::unique_ptr<Link>> ends;
+  const OnLink keep = [&](std::unique_ptr<Link> link) {
+    ends.push_back(std::move(link));
+    if (ends.size() == 2 * kHosts) end_with("all in");
+  };
+  listener_.emplace(loop_, std::move(socket), key_, keep, kHosts);
+  std::list<SecureConnector> hosts;
+  while (hosts.size() < kHosts)
+    hosts.emplace_back(loop_, std::vector<std::string>{"127.0.0.1"}, port, key_, keep,
+                       [this](const std::string& why) { end_with(why); });
+  loop_.run();
+  EXPECT_EQ(outcome_, "all in");
 }
 
 TEST_F(SecureLink, RefusesTheWrongKey) {

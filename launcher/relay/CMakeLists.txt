@@ -1,0 +1,1 @@
+muster_library(relay PUBLIC muster_job_messages muster_wire)

@@ -1,0 +1,1 @@
+muster_unit_tests(relay muster_relay muster_staging)
