@@ -14,6 +14,9 @@
 namespace muster::wire {
 namespace {
 
+constexpr size_t kBulkBytes = size_t{48} << 10;
+constexpr size_t kBatchBytes = size_t{256} << 10;
+
 unsigned give_key(SSL* session, unsigned char* key, unsigned room) {
   const auto& ours = *static_cast<const std::string*>(SSL_get_app_data(session));
   if (ours.size() > room) return 0;
@@ -67,10 +70,43 @@ class TlsStream : public Stream {
   SSL* session() const { return session_.get(); }
 
   Progress read(std::span<char> buffer, std::vector<os::Fd>& /*descriptors*/) override {
+    Progress total = repeat(buffer.size(), [&](size_t done) {
+      return outcome_of(SSL_read(session(), buffer.data() + done, clamped(buffer.size() - done)));
+    });
+    if (total.bytes >= kBulkBytes) start_batching();
+    return total;
+  }
+
+  /// Bytes count as written once their records have left the batch. Until then the caller offers them again.
+  Progress write(std::string_view bytes, std::span<const os::Fd> /*descriptors*/) override {
+    const auto write_record = [&](size_t done) {
+      return outcome_of(SSL_write(session(), bytes.data() + done, clamped(bytes.size() - done)));
+    };
+    if (bytes.size() >= kBulkBytes) start_batching();
+    if (batch_ == nullptr) return write_record(0);
+    if (batched_bytes_ == 0) {
+      Progress sealed = repeat(std::min(bytes.size(), kBatchBytes), write_record);
+      if (sealed.closed || sealed.bytes == 0) return sealed;
+      batched_bytes_ = sealed.bytes;
+    }
+    if (BIO_flush(batch_) != 1) return progress_of(-1);
+    return {.bytes = std::exchange(batched_bytes_, 0)};
+  }
+
+  bool is_remote() const override { return true; }
+  bool has_buffered_input() const override {
+    return SSL_has_pending(session()) == 1 || (batch_ != nullptr && BIO_pending(batch_) > 0);
+  }
+
+ private:
+  static int clamped(size_t size) { return static_cast<int>(std::min<size_t>(size, INT_MAX)); }
+
+  /// Until `size` bytes have moved, or a step moves none.
+  template <typename Step>
+  static Progress repeat(size_t size, Step take_step) {
     Progress total;
-    while (total.bytes < buffer.size()) {
-      const std::span<char> room = buffer.subspan(total.bytes);
-      Progress step = outcome_of(SSL_read(session(), room.data(), clamped(room.size())));
+    while (total.bytes < size) {
+      Progress step = take_step(total.bytes);
       const bool more = step.bytes > 0;
       step.bytes += total.bytes;
       total = std::move(step);
@@ -79,15 +115,17 @@ class TlsStream : public Stream {
     return total;
   }
 
-  Progress write(std::string_view bytes, std::span<const os::Fd> /*descriptors*/) override {
-    return outcome_of(SSL_write(session(), bytes.data(), clamped(bytes.size())));
+  /// OpenSSL makes a system call for each record of 16 kB, which costs the kernel more than the cipher costs us.
+  void start_batching() {
+    if (batch_ != nullptr) return;
+    batch_ = BIO_new(BIO_f_buffer());
+    BIO* plain = BIO_new_socket(socket(), BIO_NOCLOSE);
+    if (batch_ == nullptr || plain == nullptr || BIO_set_buffer_size(batch_, kBatchBytes + kBulkBytes) != 1)
+      throw std::bad_alloc();
+    SSL_set_bio(session(), BIO_push(batch_, plain), batch_);
+    SSL_set_read_ahead(session(), 0);
+    SSL_clear_mode(session(), SSL_MODE_RELEASE_BUFFERS);
   }
-
-  bool is_remote() const override { return true; }
-  bool has_buffered_input() const override { return SSL_has_pending(session()) == 1; }
-
- private:
-  static int clamped(size_t size) { return static_cast<int>(std::min<size_t>(size, INT_MAX)); }
 
   Progress outcome_of(int result) const {
     if (result > 0) return progress_of(result);
@@ -102,6 +140,9 @@ class TlsStream : public Stream {
 
   std::string key_;
   std::unique_ptr<SSL, decltype(&SSL_free)> session_;
+  /// The session's buffer in both directions, once the link has carried much at a time.
+  BIO* batch_ = nullptr;
+  size_t batched_bytes_ = 0;
 };
 
 void prepare_tls() { context(); }
