@@ -50,6 +50,11 @@ SSL_CTX* make_context() {
   return made;
 }
 
+/// OpenSSL takes any error on the thread's queue for that of the latest call, and libssh2 leaves its own there.
+void forget_errors() {
+  if (ERR_peek_error() != 0) ERR_clear_error();
+}
+
 SSL_CTX* context() {
   static SSL_CTX* const shared = make_context();
   return shared;
@@ -70,6 +75,7 @@ class TlsStream : public Stream {
   SSL* session() const { return session_.get(); }
 
   Progress read(std::span<char> buffer, std::vector<os::Fd>& /*descriptors*/) override {
+    forget_errors();
     Progress total = repeat(buffer.size(), [&](size_t done) {
       return outcome_of(SSL_read(session(), buffer.data() + done, clamped(buffer.size() - done)));
     });
@@ -79,6 +85,7 @@ class TlsStream : public Stream {
 
   /// Bytes count as written once their records have left the batch. Until then the caller offers them again.
   Progress write(std::string_view bytes, std::span<const os::Fd> /*descriptors*/) override {
+    forget_errors();
     const auto write_record = [&](size_t done) {
       return outcome_of(SSL_write(session(), bytes.data() + done, clamped(bytes.size() - done)));
     };

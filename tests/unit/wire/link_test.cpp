@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <openssl/err.h>
 #include <sys/socket.h>
 
 #include "launcher/os/process.hpp"
@@ -135,6 +136,20 @@ TEST_F(SecureLink, AdmitsAllTheExpectedHostsAtOnce) {
                        [this](const std::string& why) { end_with(why); });
   loop_.run();
   EXPECT_EQ(outcome_, "all in");
+}
+
+TEST_F(SecureLink, IgnoresAnErrorThatAnotherUserOfOpenSslLeft) {
+  os::Timer later(loop_);
+  const auto speak = [&](Link& link) {
+    later.start(std::chrono::milliseconds(10), [&] {
+      link.send(message("in"));
+      later.start(std::chrono::milliseconds(10), [&] { end_with(outcome_ + " and open"); });
+      served_->receive<Contact>([&](Contact& contact) { outcome_ = contact.key(); },
+                                [&](const std::string& fault) { end_with(fault); });
+      ERR_raise(ERR_LIB_EVP, ERR_R_UNSUPPORTED);
+    });
+  };
+  EXPECT_EQ(call(key_, speak), "in and open");
 }
 
 TEST_F(SecureLink, RefusesTheWrongKey) {
