@@ -33,6 +33,8 @@ class Host {
   /// The caller is left waiting, so that no peer fails for having lost it.
   virtual void aborted(const mpi::Process& process, int code) = 0;
   virtual void ask(mpi::Question question, OnAnswer on_answer) = 0;
+  /// The path of the host's hwloc topology as XML, which saves MPICH's ranks finding it. Empty if there is none.
+  virtual std::string topology_file() = 0;
   /// Something that the user should know if the job fails.
   virtual void hint(const std::string& text) = 0;
 };

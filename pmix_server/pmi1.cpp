@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMostValueBytes = 1024;
 constexpr size_t kMostLineBytes = size_t{64} << 10;
+constexpr const char* kTopologyKey = "PMI_hwloc_xmlfile";
 
 template <typename Map>
 void add_field(std::string_view text, Map& fields) {
@@ -110,6 +111,9 @@ bool Pmi1Server::take_command(int rank, const Client& client, Fields& fields) {
     new_keys_ += fmt::format("{}={}\n", fields["key"], fields["value"]);
     send_(rank, "cmd=put_result rc=0 msg=success\n");
   } else if (command == "get") {
+    if (fields["key"] == kTopologyKey && !keys_.contains(kTopologyKey)) {
+      if (std::string file = host_.topology_file(); !file.empty()) keys_[kTopologyKey] = std::move(file);
+    }
     const auto found = keys_.find(fields["key"]);
     send_(rank, found == keys_.end() ? "cmd=get_result rc=-1 msg=key_not_found value=unknown\n"
                                      : fmt::format("cmd=get_result rc=0 msg=success value={}\n", found->second));

@@ -1,5 +1,7 @@
 #include "launcher/agent/mpi_host.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -66,6 +68,12 @@ void MpiHost::ask(mpi::Question question, pmix_server::OnAnswer on_answer) {
   *message.mutable_question()->mutable_question() = std::move(question);
   unanswered_[next_question_++] = std::move(on_answer);
   leader_->send(message);
+}
+
+std::string MpiHost::topology_file() {
+  const std::string path = session_.folder + "/topology.xml";
+  // PMI-1 has no way to send a space.
+  return path.find(' ') == std::string::npos && (::access(path.c_str(), F_OK) == 0 || hardware_.save(path)) ? path : "";
 }
 
 void MpiHost::hint(const std::string& text) {

@@ -32,6 +32,7 @@ class MpiHost : public pmix_server::Host {
   void finalized(const mpi::Process& process) override;
   void aborted(const mpi::Process& process, int code) override;
   void ask(mpi::Question question, pmix_server::OnAnswer on_answer) override;
+  std::string topology_file() override;
   void hint(const std::string& text) override;
 
  private:

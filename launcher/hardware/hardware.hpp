@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "rank_mapper/topology.hpp"
 
@@ -22,6 +23,8 @@ class Hardware {
   bool has_gpu() const { return has_gpu_; }
 
   hwloc_topology* hwloc() const { return hwloc_.get(); }
+  /// As XML. False if it cannot be written.
+  bool save(const std::string& path) const;
 
  private:
   bool has_fabric_;

@@ -21,6 +21,7 @@ class Pmi1 : public testing::Test, public Host {
   void joined(const mpi::Process& process, mpi::Protocol /*protocol*/) override { record("joined", process.rank()); }
   void finalized(const mpi::Process& process) override { record("finalized", process.rank()); }
   void aborted(const mpi::Process&, int code) override { record("aborted", code); }
+  std::string topology_file() override { return "/job/topology.xml"; }
   void hint(const std::string& text) override { events_ += text + ";"; }
   void ask(mpi::Question question, OnAnswer on_answer) override {
     question_ = std::move(question);
@@ -52,6 +53,7 @@ TEST_F(Pmi1, AnswersFromInitToFinalize) {
       {"cmd=get_appnum", "cmd=appnum appnum=4"},
       {"cmd=get_universe_size", "cmd=universe_size size=9"},
       {"cmd=get key=PMI_process_mapping", "cmd=get_result rc=0 msg=success value=(vector,(0,1,2),(1,1,1))"},
+      {"cmd=get key=PMI_hwloc_xmlfile", "cmd=get_result rc=0 msg=success value=/job/topology.xml"},
       {"cmd=get key=absent", "cmd=get_result rc=-1 msg=key_not_found value=unknown"},
       {"cmd=finalize", "cmd=finalize_ack"}};
   for (const auto& [request, reply] : dialogue) EXPECT_EQ(say(1, request + "\n"), reply + "\n");
