@@ -26,22 +26,27 @@ uint64_t io_bytes_of(pid_t pid) {
 ActivityWatch::ActivityWatch(os::EventLoop& loop, const std::map<pid_t, int>& ranks,
                              std::function<void(int, int)> on_change)
     : on_change_(std::move(on_change)), timer_(loop) {
-  for (const auto& [session, rank] : ranks) records_[session] = {.rank = rank, .idle_since = os::Clock::now()};
+  for (const auto& [group, rank] : ranks) records_[group] = {.rank = rank, .idle_since = os::Clock::now()};
   timer_.start(kInterval, [this] { sample(); });
 }
 
 void ActivityWatch::sample() {
   std::map<pid_t, Work> works;
+  std::map<pid_t, pid_t> rank_of;
   for (const ProcessState& process : descendants()) {
-    if (!records_.contains(process.session)) continue;
-    Work& work = works[process.session];
+    if (!process.attached) continue;
+    // `timeout` and shells make groups of their own.
+    const pid_t rank = records_.contains(process.group) ? process.group : rank_of[process.parent];
+    Work& work = works[rank_of[process.pid] = rank];
     work.cpu_ticks += process.cpu_ticks;
     work.io_bytes += io_bytes_of(process.pid);
     work.active = work.active || process.state == 'R' || process.state == 'D';
   }
   const auto now = os::Clock::now();
-  for (auto& [session, record] : records_) {
-    const Work work = works[session];
+  const Work orphans = works[0];  // They may be any rank's.
+  for (auto& [group, record] : records_) {
+    const Work& own = works[group];
+    const Work work{own.cpu_ticks + orphans.cpu_ticks, own.io_bytes + orphans.io_bytes, own.active || orphans.active};
     const Work last = std::exchange(record.last, work);
     if (work.cpu_ticks >= last.cpu_ticks + kLeastTicks || work.io_bytes >= last.io_bytes + kLeastBytes ||
         (work.active && last.active)) {

@@ -10,7 +10,7 @@ namespace muster::agent {
 /// Tells a script that only sleeps, or polls for a file, from one that is at work. No event says that, so it samples.
 class ActivityWatch {
  public:
-  /// `ranks` maps sessions to ranks. `on_change` gets a rank and the whole seconds for which it has been idle.
+  /// `ranks` maps process groups to ranks. `on_change` gets a rank and the whole seconds for which it has been idle.
   ActivityWatch(os::EventLoop& loop, const std::map<pid_t, int>& ranks, std::function<void(int, int)> on_change);
 
  private:

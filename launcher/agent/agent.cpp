@@ -232,8 +232,7 @@ void Agent::advance_ending() {
     end_timer_.start({}, [this] { start_grace(); });
   } else if (phase_ == Phase::kGrace && guests_->empty()) {
     const std::vector<ProcessState> left = descendants();
-    if (std::none_of(left.begin(), left.end(),
-                     [&](const ProcessState& one) { return ranks_->owns_session(one.session); })) {
+    if (std::ranges::none_of(left, &ProcessState::attached)) {
       // Queued behind the reports of the ranks' ends.
       end_timer_.start({}, [this] { clear(); });
     }

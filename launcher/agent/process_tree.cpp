@@ -47,14 +47,18 @@ std::vector<pid_t> descendant_ids() {
 
 ProcessState state_of(pid_t pid) {
   // Fields as proc(5) numbers them. The name, which is the second, may hold spaces and brackets.
-  constexpr int kState = 3, kGroup = 5, kSession = 6, kFlags = 9, kFirstTime = 14, kLastTime = 17;
+  constexpr int kState = 3, kParent = 4, kGroup = 5, kSession = 6, kFlags = 9, kFirstTime = 14, kLastTime = 17;
   constexpr int64_t kExitingOrKilled = 0x4 | 0x400;
   const std::string line = os::read_file_or_empty(fmt::format("/proc/{}/stat", pid));
   const std::vector<std::string_view> fields = words(std::string_view(line).substr(line.rfind(')') + 1));
   if (fields.size() < kLastTime) return {.pid = pid};
   const auto number = [&](int field) { return parse_integer(fields[field - kState]).value_or(0); };
-  ProcessState state{pid, static_cast<pid_t>(number(kGroup)), static_cast<pid_t>(number(kSession)), fields[0][0],
-                     (number(kFlags) & kExitingOrKilled) != 0};
+  ProcessState state{.pid = pid,
+                     .parent = static_cast<pid_t>(number(kParent)),
+                     .group = static_cast<pid_t>(number(kGroup)),
+                     .attached = number(kSession) == ::getsid(0),
+                     .state = fields[0][0],
+                     .dying = (number(kFlags) & kExitingOrKilled) != 0};
   for (int field = kFirstTime; field <= kLastTime; ++field) state.cpu_ticks += number(field);
   return state;
 }

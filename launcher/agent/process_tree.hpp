@@ -11,8 +11,10 @@ namespace muster::agent {
 
 struct ProcessState {
   pid_t pid = 0;
+  pid_t parent = 0;
   pid_t group = 0;
-  pid_t session = 0;
+  /// It is in our session, as ranks are, and all that they start unless it detaches itself.
+  bool attached = false;
   /// As ps shows it: R, S, D, Z and so on.
   char state = 'X';
   /// It has begun to exit, or to dump core.

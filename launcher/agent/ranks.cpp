@@ -113,6 +113,8 @@ void Ranks::start_rank(const wire::Launch& launch, int local_rank, const Prepare
     pmi = os::make_socket_pair();
     command.descriptors.push_back(pmi.second.get());
   }
+  // Linux may schedule each session as a unit, and then a rank that yields its core would not yield it to its peer.
+  command.leads = os::Command::kGroup;
   rank_mapper::CpuList cpus = command.cpus;
   const pid_t pid = start_program(std::move(command));
   Rank& rank = ranks_[pid] = {.process = pmix_server::process_of(world, number)};
@@ -185,7 +187,7 @@ void Ranks::signal_to_end(int signal) {
   const std::vector<ProcessState> processes = descendants();
   std::set<pid_t> groups;
   for (const ProcessState& process : processes) {
-    if (owns_session(process.session) && groups.insert(process.group).second) ::killpg(process.group, signal);
+    if (process.attached && groups.insert(process.group).second) ::killpg(process.group, signal);
   }
   for (const ProcessState& process : processes) {
     if (process.state == 'T') ::kill(process.pid, SIGCONT);

@@ -40,11 +40,10 @@ class Ranks {
   /// To the ranks and all that they started, but for what detached itself.
   void signal_to_end(int signal);
 
-  /// The ranks of the first world by their sessions, whether or not they still live.
+  /// The ranks of the first world by their process groups, whether or not they still live.
   std::map<pid_t, int> first_world() const;
   /// The command of each node's first rank, with the CPUs of all its ranks.
   const std::map<uint32_t, os::Command>& nodes() const { return nodes_; }
-  bool owns_session(pid_t session) const { return ranks_.contains(session); }
 
  private:
   struct Rank {

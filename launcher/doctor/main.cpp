@@ -35,7 +35,7 @@ class Probe {
     pid_ = os::spawn({.arguments = arguments,
                       .environment = environment,
                       .descriptors = {-1, output_.get(), errors_.get()},
-                      .own_session = false});
+                      .leads = os::Command::kNothing});
   }
 
   bool succeeds() const { return os::wait_for(pid_) == 0; }

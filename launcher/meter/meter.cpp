@@ -75,16 +75,16 @@ Meter::Meter(os::EventLoop& loop, Setup setup)
 }
 
 void Meter::add_rank(pid_t pid, const mpi::Process& process, int cpu_count, rank_mapper::CpuList cpus) {
-  sessions_[pid] = accounts_.size();
+  groups_[pid] = accounts_.size();
   Account& account = accounts_.emplace_back(Account{.cpus = std::move(cpus), .started = os::Clock::now()});
   account.usage.set_world(process.world());
   account.usage.set_rank(process.rank());
   account.usage.set_cpus(cpu_count);
 }
 
-size_t Meter::account_of_orphan(pid_t pid, pid_t session) const {
+size_t Meter::account_of_orphan(pid_t pid, pid_t group) const {
   if (const auto known = seen_.find(pid); known != seen_.end()) return known->second.account;
-  if (const auto known = sessions_.find(session); known != sessions_.end()) return known->second;
+  if (const auto known = groups_.find(group); known != groups_.end()) return known->second;
   // It detached itself before a sample saw its parent.
   const std::optional<int> rank = read_rank_variable(pid);
   const auto named = std::find_if(accounts_.begin() + 1, accounts_.end(),
@@ -96,7 +96,7 @@ pid_t Meter::reap(int& status) {
   siginfo_t ended{};
   if (::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0) return 0;
   const pid_t pid = ended.si_pid;
-  Account& account = accounts_[account_of_orphan(pid, ::getsid(pid))];
+  Account& account = accounts_[account_of_orphan(pid, ::getpgid(pid))];
   wire::Usage& usage = account.usage;
   usage.set_wait_us(usage.wait_us() + growth(thread_waits_us_[pid], read_wait_us(pid)));
   rusage used{};
@@ -104,7 +104,7 @@ pid_t Meter::reap(int& status) {
   add_time(usage, {microseconds(used.ru_utime), microseconds(used.ru_stime)});
   raise_memory(usage, used.ru_maxrss);
   largest_reaped_kb_ = std::max<uint64_t>(largest_reaped_kb_, used.ru_maxrss);
-  if (sessions_.contains(pid)) usage.set_wall_us(microseconds(os::Clock::now() - account.started));
+  if (groups_.contains(pid)) usage.set_wall_us(microseconds(os::Clock::now() - account.started));
   seen_.erase(pid);
   thread_waits_us_.erase(pid);
   report_excess(memory_.ask_kernel());
@@ -141,8 +141,7 @@ std::vector<Process> Meter::take_stock() {
   std::vector<MemoryBounds> memory(accounts_.size());
   for (const Process& process : processes) {
     const auto parent = seen.find(process.parent);
-    const size_t index =
-        parent != seen.end() ? parent->second.account : account_of_orphan(process.pid, process.session);
+    const size_t index = parent != seen.end() ? parent->second.account : account_of_orphan(process.pid, process.group);
     Account& account = accounts_[index];
     if (setup_.memory && !seen_.contains(process.pid)) offer_to_oom_killer(process.pid);
     const CpuTime before = seen_[process.pid].own;
@@ -189,7 +188,7 @@ void Meter::stop() {
     Account& account = accounts_[seen_[process.pid].account];
     add_time(account.usage, process.own);
     add_time(account.usage, process.of_reaped_children);
-    if (sessions_.contains(process.pid)) account.usage.set_wall_us(microseconds(now - account.started));
+    if (groups_.contains(process.pid)) account.usage.set_wall_us(microseconds(now - account.started));
   }
 }
 

@@ -29,7 +29,7 @@ class Meter {
   /// This process must be a subreaper.
   Meter(os::EventLoop& loop, Setup setup);
 
-  /// `pid` leads a session. `cpus` is empty if the rank is not bound.
+  /// `pid` leads a process group. `cpus` is empty if the rank is not bound.
   void add_rank(pid_t pid, const mpi::Process& process, int cpu_count, rank_mapper::CpuList cpus);
 
   /// As waitpid(-1, &status, WNOHANG).
@@ -56,7 +56,7 @@ class Meter {
   };
   static constexpr size_t kNoRank = 0;
 
-  size_t account_of_orphan(pid_t pid, pid_t session) const;
+  size_t account_of_orphan(pid_t pid, pid_t group) const;
   void sample();
   void report_excess(const std::optional<std::string>& figures);
   std::vector<Process> take_stock();
@@ -65,7 +65,7 @@ class Meter {
 
   Setup setup_;
   std::vector<Account> accounts_;
-  std::unordered_map<pid_t, size_t> sessions_;
+  std::unordered_map<pid_t, size_t> groups_;
   std::unordered_map<pid_t, Seen> seen_;
   std::unordered_map<pid_t, uint64_t> thread_waits_us_;
   /// The host's own peaks, which are not the sums of the ranks'.

@@ -21,7 +21,7 @@ using hardware::number_after;
 using hardware::read_kernel_file;
 
 /// The fields of a stat file, as proc(5) numbers them.
-enum Field { kState = 3, kParent = 4, kSession = 6, kFlags = 9, kUser = 14, kChildrensUser = 16, kThreads = 20 };
+enum Field { kState = 3, kParent = 4, kGroup = 5, kFlags = 9, kUser = 14, kChildrensUser = 16, kThreads = 20 };
 
 /// The text from `field` on. The name, which is the second, may hold spaces and brackets.
 const char* from_field(const std::string& stat, int field) {
@@ -67,7 +67,7 @@ std::optional<Process> read_process(pid_t pid) {
   const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
   Process process{.pid = pid,
                   .parent = static_cast<pid_t>(number_in(stat, kParent)),
-                  .session = static_cast<pid_t>(number_in(stat, kSession)),
+                  .group = static_cast<pid_t>(number_in(stat, kGroup)),
                   .forked = (number_in(stat, kFlags) & kForkedWithoutExec) != 0,
                   .own = times_in(stat, kUser),
                   .of_reaped_children = times_in(stat, kChildrensUser),

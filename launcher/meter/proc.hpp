@@ -24,7 +24,7 @@ struct Thread {
 struct Process {
   pid_t pid = 0;
   pid_t parent = 0;
-  pid_t session = 0;
+  pid_t group = 0;
   /// It has run no program of its own, so it may share pages with its parent.
   bool forked = false;
   CpuTime own;

@@ -28,8 +28,9 @@ std::string output_of(const std::vector<std::string>& arguments, std::string_vie
   const Fd given = memory_file(input);
   const Fd output = memory_file();
   const Fd errors = memory_file();
-  const int code = exit_code_from_status(wait_for(
-      spawn({.arguments = arguments, .descriptors = {given.get(), output.get(), errors.get()}, .own_session = false})));
+  const int code = exit_code_from_status(wait_for(spawn({.arguments = arguments,
+                                                         .descriptors = {given.get(), output.get(), errors.get()},
+                                                         .leads = os::Command::kNothing})));
   const std::string said = read_memory_file(errors);
   if (code != 0) throw Failure(fmt::format("{} failed with exit code {}: {}", arguments[0], code, trim(said)));
   write_all(STDERR_FILENO, said);

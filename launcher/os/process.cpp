@@ -83,8 +83,10 @@ class SpawnSettings {
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    const int session = command.own_session ? POSIX_SPAWN_SETSID : 0;
-    posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | session));
+    const int leads = command.leads == Command::kSession ? POSIX_SPAWN_SETSID
+                      : command.leads == Command::kGroup ? POSIX_SPAWN_SETPGROUP
+                                                         : 0;
+    posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | leads));
   }
   SpawnSettings(const SpawnSettings&) = delete;
   SpawnSettings& operator=(const SpawnSettings&) = delete;

@@ -31,8 +31,8 @@ struct Command {
   std::string folder;
   /// The child's descriptors 0, 1, 2 and on; -1 is /dev/null. It inherits no others.
   std::vector<int> descriptors = {-1, -1, -1};
-  /// A session of its own: no terminal, and a process group that can be signalled whole.
-  bool own_session = true;
+  /// A process group can be signalled whole. A session has one, and no terminal.
+  enum Leads { kNothing, kGroup, kSession } leads = kSession;
   rank_mapper::CpuList cpus;
 };
 

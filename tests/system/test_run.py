@@ -41,6 +41,12 @@ def test_one_world_across_hosts(hosts, mpi_program, mpi, map_by, placed):
     assert result.stderr == ""
 
 
+def test_a_hosts_ranks_share_a_session_so_that_they_can_yield_to_each_other(local):
+    lines = local.run("muster run -n 2 --oversubscribe sh -c 'ps -o pid=,pgid=,sid=,tty= $$'").lines
+    (first, first_group, session, terminal), (second, second_group, same_session, _) = map(str.split, lines)
+    assert (first_group, second_group, same_session, terminal) == (first, second, session, "?")
+
+
 def test_this_host_beside_others(hosts, mpi_program):
     result = hosts.head.run(["muster", "run", "-H", "localhost,node1", mpi_program("mpi_probe"), "layout"])
     assert sorted(result.lines) == layout(["head", "node1"])
