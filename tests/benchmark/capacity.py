@@ -1,15 +1,14 @@
-"""The real scheduler with many hosts, many jobs and a long history. Each of PARTS yields rows."""
+"""The real scheduler with many hosts, many jobs and a long history."""
 
 import contextlib
-import functools
 import sqlite3
 import statistics
 import time
 from pathlib import Path
 
+from figures import Figure, median_ms
 from harness import Cluster, wait_until
 from harness.programs import BUILD
-from throughput import Row, median_ms
 
 PORT = 9620
 RUNS = 21
@@ -54,9 +53,10 @@ def start_large_pool(head, count, tls):
     wait_until(lambda: scheduler.stderr.count(" joined") == count + 1, lambda: others.stderr, timeout=120)
 
 
-def large_pool(prefix, shrink=1, tls=False):
-    hosts, idle, turns = 10_000 // shrink, 100_000 // shrink, 200
-    with one_machine(prefix) as head:
+def large_pool(options, tls=False):
+    """10,000 busy hosts and 100,000 idle jobs"""
+    hosts, idle, turns = 10_000 // options.shrink, 100_000 // options.shrink, 200
+    with one_machine(options.prefix) as head:
         start_large_pool(head, hosts, tls)
         head.write("gate.sub", 'executable = /bin/sleep\narguments = 1d\nrequirements = Machine == "real"\nqueue\n')
         gate = muster(head, "submit", "--terse", "gate.sub").stdout.strip()
@@ -69,25 +69,29 @@ def large_pool(prefix, shrink=1, tls=False):
 
         where = f"{hosts:,} {'TLS' if tls else 'simulated'} hosts"
         submit = ["muster", "submit", "--terse", "job.sub"]
-        yield Row(f"{where}: submitting `queue {idle}`", median_ms(head, [*submit, f"count={idle}"], 1), "ms")
+        yield Figure(f"{where}: submitting `queue {idle}`", median_ms(head, [*submit, f"count={idle}"], 1), "ms")
         many = (head.work / "out").read_text().strip()
         where += f", {idle:,} idle jobs"
-        yield Row(f"{where}: one submit", median_ms(head, submit, RUNS), "ms")
+        yield Figure(f"{where}: one submit", median_ms(head, submit, RUNS), "ms")
         last = (head.work / "out").read_text().strip()
-        yield Row(f"{where}: a submit of a new kind",
-                  statistics.median(median_ms(head, [*submit, f"request_memory={size}"], 1) for size in range(1, 10)),
-                  "ms")
+        new_kinds = [median_ms(head, [*submit, f"request_memory={size}"], 1) for size in range(1, 10)]
+        yield Figure(f"{where}: a submit of a new kind", statistics.median(new_kinds), "ms")
         for command in (["why", last], ["queue"], ["status"]):
-            yield Row(f"{where}: {command[0]}", median_ms(head, ["muster", *command], 3), "ms")
+            yield Figure(f"{where}: {command[0]}", median_ms(head, ["muster", *command], 3), "ms")
         muster(head, "rm", gate)
         muster(head, "wait", clocks)
-        yield Row(f"{where}: the scheduler's peak", megabytes(head, "scheduler", "VmHWM"), "MB")
+        yield Figure(f"{where}: the scheduler's peak", megabytes(head, "scheduler", "VmHWM"), "MB")
         starts = [float(line) for line in (head.work / "starts").read_text().split()]
         assert len(starts) == turns and muster(head, "queue", "2", "-af", "JobStatus").lines == ["2"]
-        yield Row(f"{where}: one job's start to the next's",
-                  statistics.median(later - earlier for earlier, later in zip(starts, starts[1:])) * 1000, "ms")
+        yield Figure(f"{where}: one job's start to the next's",
+                     statistics.median(later - earlier for earlier, later in zip(starts, starts[1:])) * 1000, "ms")
         for verb in ("hold", "release", "rm"):
-            yield Row(f"{where}: {verb}, of them all", median_ms(head, ["muster", verb, many], 1), "ms")
+            yield Figure(f"{where}: {verb}, of them all", median_ms(head, ["muster", verb, many], 1), "ms")
+
+
+def large_pool_with_tls(options):
+    """the same, with the hosts linked by TLS"""
+    return large_pool(options, tls=True)
 
 
 def fill_history(path, count):
@@ -103,16 +107,17 @@ def fill_history(path, count):
     return last
 
 
-def long_history(prefix, shrink=1):
-    count = 1_000_000 // shrink
-    with one_machine(prefix) as head:
+def long_history(options):
+    """a million finished jobs"""
+    count = 1_000_000 // options.shrink
+    with one_machine(options.prefix) as head:
         muster(head, "pool", "up", "--simulate", "a:1")
         muster(head, "submit", "--wait", "job.sub")
         muster(head, "pool", "down")
         wait_until(lambda: not head.processes())
         last = fill_history(head.work / "pool/queue.db", count)
         where = f"{count:,} finished jobs"
-        yield Row(f"{where}: pool up", median_ms(head, ["muster", "pool", "up"], 1), "ms")
+        yield Figure(f"{where}: pool up", median_ms(head, ["muster", "pool", "up"], 1), "ms")
         for label, command, runs, expected in [
             ("submit --wait", "submit --wait job.sub", RUNS, "submitted"),
             ("queue", "queue", RUNS, "no jobs"),
@@ -122,26 +127,23 @@ def long_history(prefix, shrink=1):
             ("wait, for half of them", "wait 2", 3, ""),
             ("history -constraint, through all", "history -constraint ClusterId<2", 1, "\n1.0 "),
         ]:
-            yield Row(f"{where}: {label}", median_ms(head, ["muster", *command.split()], runs), "ms")
+            yield Figure(f"{where}: {label}", median_ms(head, ["muster", *command.split()], runs), "ms")
             assert expected in (head.work / "out").read_text(), command
 
 
-def footprint(prefix, shrink=1):
-    batch, batches, quiet_s = 5000 // shrink, 10, 5 / min(shrink, 10)
-    with one_machine(prefix) as head:
+def footprint(options):
+    """the daemons' memory over 50,000 jobs, and their CPU time when idle"""
+    batch, batches, quiet_s = 5000 // options.shrink, 10, 5 / min(options.shrink, 10)
+    with one_machine(options.prefix) as head:
         muster(head, "pool", "up", "--simulate", "a:8")
         for done in range(batch, batch * batches + 1, batch):
             muster(head, "submit", "--wait", "job.sub", f"count={batch}")
             if done in (batch, batch * batches):
-                yield from (Row(f"the {name}'s own memory after {done:,} jobs", megabytes(head, name), "MB")
+                yield from (Figure(f"the {name}'s own memory after {done:,} jobs", megabytes(head, name), "MB")
                             for name in DAEMONS)
         time.sleep(quiet_s / 2)
         before = {name: cpu_ms(head, name) for name in DAEMONS}
         time.sleep(quiet_s)
         for name in DAEMONS:
-            yield Row(f"the idle {name}'s CPU time, each minute", (cpu_ms(head, name) - before[name]) * 60 / quiet_s,
-                      "ms")
-
-
-PARTS = {"large-pool": large_pool, "large-pool-tls": functools.partial(large_pool, tls=True),
-         "long-history": long_history, "footprint": footprint}
+            used = cpu_ms(head, name) - before[name]
+            yield Figure(f"the idle {name}'s CPU time, each minute", used * 60 / quiet_s, "ms")

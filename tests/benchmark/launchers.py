@@ -6,6 +6,7 @@ from typing import Callable
 
 from harness import wait_until
 from harness.programs import mpi_tool
+from harness.slurm import start_slurm
 
 # The fastest settings found for the peers. Muster runs with its defaults.
 TUNED_MPI = {
@@ -51,7 +52,7 @@ class Launcher:
     label: str
     mpi: str
     command: Callable  # From a program's path to the command that launches it.
-    is_baseline: bool = False
+    peer: str = ""  # A short name, if Muster is to be compared with it.
     user: str = "alice"
     env: dict = field(default_factory=dict)
     output_file: str = ""  # Where the ranks' output goes, if not to standard output.
@@ -62,16 +63,15 @@ def ending_in_program(*words):
     return lambda program: [*words, program]
 
 
-def peers(hosts, shape, mpi, as_installed):
+def peers(hosts, shape, mpi):
     # bob's ssh is tuned, and alice's is not.
     hosts.bob.write(hosts.bob.home / ".ssh/config", TUNED_SSH)
     label = PEER_NAMES[mpi] + (" over ssh" if shape.nodes else "")
     words = [mpi_tool("mpirun", mpi), "-n", shape.ranks, "--bind-to", "none", "--host", shape.slots]
     exports = [word for name in TUNED_MPI for word in ("-x", name)] if mpi.startswith("ompi") else []
-    yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), True, "bob", TUNED_MPI,
+    yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), PEER_NAMES[mpi], "bob", TUNED_MPI,
                    hello_only=mpi == "ompi5" and shape.nodes > 0)
-    if as_installed:
-        yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words))
+    yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words))
 
 
 def warm_prrte(hosts, shape, mpi):
@@ -86,7 +86,17 @@ def warm_prrte(hosts, shape, mpi):
     settings = [f"{name}={value}" for name, value in {**TUNED_MPI, "OMPI_MCA_schizo": "^orte"}.items()]
     words = [mpi_tool("prun", "ompi5"), "--dvm-uri", f"file:{uri}", "-n", shape.ranks, "--bind-to", "none",
              "env", "-u", "LD_LIBRARY_PATH", *settings]
-    yield Launcher("PRRTE, warm and tuned", mpi, ending_in_program(*words), user="bob", hello_only=True)
+    yield Launcher("PRRTE, warm and tuned", mpi, ending_in_program(*words), "PRRTE", "bob", hello_only=True)
+
+
+def srun(hosts, shape, mpi):
+    if not shape.nodes:
+        return
+    words = ["srun", "--mpi=" + ("pmix" if mpi.startswith("ompi") else "pmi2"), "-N", shape.nodes, "-n", shape.ranks,
+             "--ntasks-per-node", shape.ranks_per_host]
+    # Open MPI 5's PMIx lacks munge, which Slurm's offers first.
+    yield Launcher("srun, tuned", mpi, ending_in_program(*words), "srun", "bob",
+                   {**TUNED_MPI, "PMIX_MCA_psec": "native"})
 
 
 def muster(hosts, shape, mpi):
@@ -105,11 +115,13 @@ def muster(hosts, shape, mpi):
 
 
 @contextlib.contextmanager
-def services(hosts, shape):
+def services(hosts, shape, with_slurm):
     """What runs before the clock starts."""
     hosts.head.env["MUSTER_POOL"] = hosts.work / "pool"
     if shape.nodes:
         hosts.head.run(["muster", "pool", "up", "-H", shape.slots])
+    if shape.nodes and with_slurm:
+        start_slurm(hosts, shape.ranks_per_host)
     yield
     if shape.nodes:
         hosts.head.run(["muster", "pool", "down"])

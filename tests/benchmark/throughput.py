@@ -1,35 +1,16 @@
-"""Muster's queue beside tuned Slurm's, in turn on the same test hosts. `measure` returns the rows."""
+"""Muster's queue beside tuned Slurm's, in turn on the same test hosts."""
 
 import collections
 import contextlib
-import statistics
 import time
-from typing import NamedTuple
 
+from figures import Bar, Chart, median_ms
 from harness import Cluster, wait_until
 from harness.slurm import start_slurm
 
 NODES, CPUS = 4, 4
 # Both run this, and it starts no other program.
 JOB = '#!/bin/sh\nread host </proc/sys/kernel/hostname\necho "$1 $host" >>ran\n'
-TIMED = 'for ((run = 0; run < $0; run++)); do start=$EPOCHREALTIME; "$@" >out || exit; echo $start $EPOCHREALTIME; done'
-
-
-class Row(NamedTuple):
-    label: str
-    value: float
-    unit: str
-    peer: float | None = None
-
-    @property
-    def speed_up(self):
-        return self.value / self.peer if self.unit.endswith("/s") else self.peer / self.value
-
-
-def median_ms(host, command, runs):
-    """Timed from inside the host. The last run's output is left in the file `out`."""
-    lines = host.run(["bash", "-c", TIMED, runs, *command], timeout=600).lines
-    return statistics.median((float(end) - float(start)) * 1000 for start, end in map(str.split, lines))
 
 
 class Muster:
@@ -114,9 +95,11 @@ def figures_of(kind, prefix, jobs, idle, runs):
             assert (hosts.work / "out").read_text().count("\n") > idle, f"{kind.__name__} did not list every job"
 
 
-def measure(prefix, shrink=1):
-    jobs, idle, runs = 1000 // shrink, 10_000 // shrink, 21
-    labels = [("queued one-CPU jobs", "jobs/s"), ("queued two-host jobs", "jobs/s"), ("one submit", "ms"),
-              (f"a listing of {idle:,} idle jobs", "ms")]
-    columns = [list(figures_of(kind, prefix, jobs, idle, runs)) for kind in (Muster, Slurm)]
-    return [Row(label, ours, unit, theirs) for (label, unit), ours, theirs in zip(labels, *columns)]
+def measure(options):
+    """jobs a second, a submit and a listing, beside tuned Slurm, on 4 hosts of 4 CPUs"""
+    jobs, idle, runs = 1000 // options.shrink, 10_000 // options.shrink, 21
+    labels = [("Queued one-CPU jobs", "jobs/s"), ("Queued two-host jobs", "jobs/s"), ("One submit", "ms"),
+              (f"A listing of {idle:,} idle jobs", "ms")]
+    columns = [list(figures_of(kind, options.prefix, jobs, idle, runs)) for kind in (Muster, Slurm)]
+    for (label, unit), ours, theirs in zip(labels, *columns):
+        yield Chart(label, unit, [Bar("Slurm, tuned", theirs, "Slurm"), Bar("muster", ours)])

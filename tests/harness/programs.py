@@ -1,10 +1,11 @@
 """Installs Muster, and compiles the programs that tests launch."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
 
-from .support import REPOSITORY, call, need_program, peer
+from .support import REPOSITORY, call, need_program, peer, public_folder
 
 BUILD = Path(os.environ.get("MUSTER_BUILD", REPOSITORY / "build")).resolve()
 MPIS = ("ompi4", "ompi5", "mpich4", "mpich5")
@@ -22,6 +23,16 @@ def install_muster(folder):
     except RuntimeError as error:
         raise RuntimeError(f"{error}Build everything, or set MUSTER_PREFIX to a partly built folder.") from None
     return prefix
+
+
+@contextlib.contextmanager
+def installed_muster():
+    """For programs other than pytest: the prefix, and a public folder that lasts as long."""
+    folder = public_folder()
+    try:
+        yield install_muster(folder), folder
+    finally:
+        shutil.rmtree(folder)
 
 
 def copy_muster(prefix, host, folder):

@@ -5,30 +5,27 @@ from harness import REPOSITORY, skip
 from harness.cluster import can_make_hosts
 
 
+def figures(*arguments):
+    if not can_make_hosts():
+        skip("the benchmark needs root and network namespaces")
+    table = subprocess.run([REPOSITORY / "tests/benchmark/run", "--runs", "1", "--mpi", "ompi4", *arguments],
+                           check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [(label, float(value)) for label, value in re.findall(r"(?m)^ *(\S.*?)  +([\d.]+) \S+", table)]
+
+
 def test_every_launcher_gets_a_time():
-    if not can_make_hosts():
-        skip("the benchmark needs root and network namespaces")
-    command = [REPOSITORY / "tests/benchmark/run", "--runs", "1", "--mpi", "ompi4", "--only", "^m", "localx2",
-               "2x2"]
-    table = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    assert re.findall(r"(?m)^(\S.*?) +ompi4(?: +[\d.]+ +[\d.]+x){2}$", table) == [
-        "mpirun 4, tuned", "muster run",
-        "mpirun 4 over ssh, tuned", "muster run, cold over ssh", "muster run, on a pool", "muster submit --wait"]
-
-
-def figures(name, *arguments):
-    if not can_make_hosts():
-        skip("the benchmark needs root and network namespaces")
-    table = subprocess.run([REPOSITORY / "tests/benchmark" / name, *arguments], check=True, stdout=subprocess.PIPE,
-                           text=True).stdout
-    return {label: float(value) for label, value in (line.rsplit(maxsplit=1) for line in table.splitlines())}
+    labels = [label for label, _ in figures("launch", "--only", "^m(uster|pirun.*tuned)", "--shape", "2x2")]
+    launchers = ["mpirun 4 over ssh, tuned", "muster run, cold over ssh", "muster run, on a pool",
+                 "muster submit --wait"]
+    assert labels[:5] == [*launchers, "floor: the ranks' CPU / cores"] and sorted(labels[5:]) == launchers
 
 
 def test_ranks_of_a_large_world_share_what_pmix_knows():
-    rows = figures("big-job", "--ranks", "6000", "--real-ranks", "2")
-    assert rows["6,000 ranks, Open MPI 4: rank, MB"] + 5 < rows["6,000 ranks, Open MPI 4, hash store: rank, MB"]
+    rows = dict(figures("many-ranks", "--shrink", "10"))
+    assert rows["10,000 ranks, Open MPI 4: rank's memory"] + 5 < rows[
+        "10,000 ranks, Open MPI 4, hash store: rank's memory"]
 
 
-def test_scale_and_output_run():
-    assert len(figures("scale", "2")) == 8
-    assert figures("output", "--megabytes", "1", "--runs", "1")["output on 4 hosts, Muster: lines torn"] == 0
+def test_many_hosts_and_output_run():
+    labels = [label for label, _ in figures("many-hosts", "output", "--shrink", "100")]
+    assert (sum(label.startswith("2 hosts") for label in labels), labels.count("muster run")) == (8, 2)

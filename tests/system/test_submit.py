@@ -113,9 +113,9 @@ def test_edit_reads_values_as_submit_does_and_refuses_what_would_do_nothing(pool
     job = pool.submit("true", "hold = true")
     refusals = {"output=x": "output cannot be edited", "executable=x": "cannot be edited", "hold=true": "muster hold",
                 "request_cpu=2": "did you mean request_cpus", "machine_count=0": "whole number",
-                "machine_count=2": "universe = parallel", "request_cpus=0": "at least 1", "+RequestCpus=0": "at least 1",
-                'priority="high"': "whole number", "Colour=1": "+Colour", "+Colour=red": "for text",
-                "request_cpus=$(n)": "macros", "priority=": "NAME=VALUE"}
+                "machine_count=2": "universe = parallel", "request_cpus=0": "at least 1",
+                "+RequestCpus=0": "at least 1", 'priority="high"': "whole number", "Colour=1": "+Colour",
+                "+Colour=red": "for text", "request_cpus=$(n)": "macros", "priority=": "NAME=VALUE"}
     for edit, reason in refusals.items():
         assert reason in pool.fails(2, "edit", job, edit)
     pool("edit", job, "request_memory=1.5G", "request_disk=1G", "priority=-3", '+Colour="red"', "batch_name=b",

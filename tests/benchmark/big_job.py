@@ -1,18 +1,16 @@
-#!/usr/bin/python3
-"""Measures what a very large world costs its leader, one agent and one rank. Run it as root, after a whole build.
+"""What a very large world costs its leader, one agent and one rank.
 
 One host is real, with real MPI ranks that start and end. The others, of 128 ranks each, are played by big_world/, and
 add 100 bytes a rank to the first fence. The agent's memory is its peak, with the shared store; a rank's is its own.
 """
 
-import argparse
 import contextlib
 import re
 import statistics
 
-from figures import print_rows
+from figures import Figure
 from harness import Cluster
-from harness.programs import BUILD, compile_program
+from harness.programs import BUILD
 
 CASES = {
     "Open MPI 4": ("ompi4", {}),
@@ -22,23 +20,18 @@ CASES = {
 }
 
 
-def measure(folder, prefix, ranks=100_000, real_ranks=4):
+def measure(options):
+    """one real host in a world of 100,000 ranks"""
+    ranks, real_ranks, prefix = 100_000 // options.shrink, 4, options.prefix
     with contextlib.closing(Cluster(prefix, 0)) as hosts:
         driver = hosts.write("big-world", (BUILD / "tests/big-world").read_bytes(), 0o755)
         for case, (mpi, env) in CASES.items():
-            program = compile_program(folder, "mpi_cost", mpi, ["-O2"])
+            program = options.compile("mpi_cost", mpi)
             result = hosts.head.run([driver, prefix / "libexec/muster/muster-agent", ranks, real_ranks, program],
                                     env=env, timeout=300)
             assert result.lines.count(f"size {ranks}") == real_ranks and "PMIX" not in result.stderr, result
             hosts.assert_clean()
             for part, summary in (("leader", max), ("agent", max), ("rank", statistics.mean)):
                 times, sizes = zip(*re.findall(rf"{part} (\d+) ms (\d+) kB", result.stdout))
-                yield f"{ranks:,} ranks, {case}: {part}, CPU ms", summary(map(int, times))
-                yield f"{ranks:,} ranks, {case}: {part}, MB", summary(map(int, sizes)) / 1000
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ranks", type=int, default=100_000)
-    parser.add_argument("--real-ranks", type=int, default=4)
-    print_rows(measure, **vars(parser.parse_args()))
+                yield Figure(f"{ranks:,} ranks, {case}: {part}'s CPU", summary(map(int, times)), "ms")
+                yield Figure(f"{ranks:,} ranks, {case}: {part}'s memory", summary(map(int, sizes)) / 1000, "MB")
