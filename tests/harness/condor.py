@@ -61,7 +61,7 @@ RANK = Scheduler =?= $(DedicatedScheduler)
 """
 
 # A host of another group: it shares no file system with the head, and takes only jobs that say +Far = true.
-FAR_SLOTS = 3
+FAR_SLOTS = 5
 FAR_SETTINGS = f"""
 NUM_SLOTS_TYPE_1 = {FAR_SLOTS}
 SLOT_TYPE_1 = cpus=2
@@ -73,6 +73,7 @@ START = TARGET.Far =?= true
 class CondorPool:
     def __init__(self, hosts, version=25, cpus=2, partitionable=False, settings="", far=None):
         self.hosts, self.head, self.work = hosts, hosts.head, hosts.work
+        self.far = far
         self.prefix = peer(f"{PREFIXES[version]}/sbin/condor_master").parents[1]
         self._root = root = hosts.accounts["root"]
         self.folder = root.make_folder(hosts.folder / "condor")
@@ -110,14 +111,16 @@ class CondorPool:
         wait_until(lambda: len(self.head.run(command, check=False).lines) >= count, f"{count} of {command}", 90)
 
     def claim_all_slots(self):
-        """Later jobs then start at once. And the schedd of HTCondor 23.9 crashes if it starts some of the waiting
-        parallel jobs while the claims of others are still arriving."""
-        everywhere = ["executable = /bin/true", f"machine_count = {self.slot_count}", "+Far = true",
-                      "should_transfer_files = IF_NEEDED", "request_memory = 128", "request_disk = 65536"]
-        assert self.submit("claim", everywhere).wait() == 0
+        """Returns a job after which others start at once. While claims arrive for some parallel jobs and others start,
+        the schedd of HTCondor 23.9 crashes, and that of 25.14 can stall for 20 s."""
+        return self.submit("claim", ["executable = /bin/true", f"machine_count = {self.slot_count}", "+Far = true",
+                                     "requirements = true", "request_memory = 128", "request_disk = 65536"])
 
     def submit(self, name, commands, muster=None, queue="queue", env=None):
         """A parallel job of two nodes in a folder of its own, unless `commands` say otherwise."""
+        if self.far and not muster:
+            # The dedicated scheduler gives its idle claims to jobs that their hosts then refuse.
+            commands = [f'requirements = Machine != "{self.far}"', *commands]
         text = ("universe = parallel\nmachine_count = 2\nlog = log\noutput = out\nerror = err\n"
                 + "\n".join(commands) + f"\n{queue}\n")
         folder = self.hosts.write(f"{name}/job.sub", text).parent

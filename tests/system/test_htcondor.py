@@ -8,7 +8,7 @@ import pytest
 
 from harness import REPOSITORY, awkward, wait_until
 from harness.cluster import Cluster
-from harness.condor import CondorPool
+from harness.condor import FAR_SLOTS, CondorPool
 from harness.programs import copy_examples, copy_muster
 from harness.starters import RANK_FAULTS, parent_of
 from harness.support import first_commands
@@ -88,6 +88,8 @@ def plain_files(prefix, scripts, mpi_program):
         **{fault: [mpirun, f"arguments = {scripts['detach']} {mpi_program('mpi_fault', mpi)} {fault} 1 /", TRANSFER,
                    "transfer_output_files = ran.0, ran.1, results/all"]
            for fault, mpi in (("crash", "ompi4"), ("abort", "mpich5"))},
+        "spread": [mpirun, "arguments = -n 2 printenv _CONDOR_SLOT", "+Far = true", "request_cpus = 2",
+                   'requirements = Machine == "node3"'],
         "unmade": [mpirun, "arguments = touch made", TRANSFER, "transfer_output_files = made, unmade"],
         "usage": [mpirun, "arguments = --no-such-option true", TRANSFER, WAIT_FOR_ALL],
         "no-chirp": [mpirun, "arguments = true", "+WantIOProxy = false"],
@@ -103,13 +105,14 @@ def plain_files(prefix, scripts, mpi_program):
 
 @pytest.fixture(scope="module")
 def jobs(pool, prefix, scripts, mpi_program):
+    claim = pool.claim_all_slots()
     files = plain_files(prefix, scripts, mpi_program)
     hello = mpi_program("mpihello")
     # The nodes lack this copy of Muster, and the program is only in the job's folder.
     private = copy_muster(prefix, pool.head, pool.work / "only-here") / "bin/muster"
     pool.hosts.write("example.job/mpihello", hello.read_bytes(), 0o755)
     example = (REPOSITORY / "examples/hellompi.sub").read_text().splitlines()[:-1]
-    pool.claim_all_slots()
+    assert claim.wait() == 0
 
     jobs = {"manual": pool.head.start(first_commands("htcondor.md"), cwd=copy_examples(pool.head, "manual")),
             "wait": pool.head.start(["muster", "submit", "-", "--to", "htcondor", "--wait"], input=(
@@ -135,6 +138,27 @@ def jobs(pool, prefix, scripts, mpi_program):
         rewrite(name, [*FAR, "executable = mpirun", "arguments = where", "transfer_input_files = data"],
                 queue=f"queue host in {order}")
     return jobs
+
+
+@pytest.fixture(scope="module")
+def released(pool, jobs):
+    """A job whose ranks ignore SIGTERM, and which a hold has ended. It restarts while the other tests run."""
+    job = jobs["stay"]
+    wait_until(lambda: len(sleepers(pool, "601")) == 2, job.describe, 150)
+    pool.head.run(["condor_hold", job.cluster])
+    # HTCondor 23 removes a job that is released while its shadow still runs.
+    wait_until(lambda: not sleepers(pool, "601") and not any(
+        each.name == "condor_shadow" and f"{job.cluster}.0" in each.arguments for each in pool.head.processes()),
+        job.describe, 150)
+    pool.head.run(["condor_release", job.cluster])
+    # HTCondor 25 overlooks a released parallel job until another is submitted.
+    pool.submit("nudge", ["executable = /bin/true", "machine_count = 1"])
+    return job
+
+
+def test_other_accounts_cannot_read_a_jobs_key(pool, released):
+    meeting = list(pool.folder.glob(f"head/spool/{released.cluster}/0/cluster*.subproc0/muster.*"))
+    assert meeting and all(pool.head.run(["cat", file], user="bob", check=False).returncode == 1 for file in meeting)
 
 
 def test_the_manuals_first_commands(jobs):
@@ -204,6 +228,10 @@ def test_only_some_nodes_may_share_the_file_system(jobs, name):
     assert {job.read("ran.0"), job.read("ran.1")} == {"node1\n", "node3\n"}
 
 
+def test_fewer_ranks_than_cpus_spread_over_the_slots(jobs):
+    assert (jobs["spread"].wait(), len(set(jobs["spread"].read("out").split()))) == (0, 2)
+
+
 def test_threads_are_divided_unless_the_job_sets_them(jobs):
     assert (jobs["threads"].wait(), jobs["threads"].read("out")) == (0, "1 1 2\n" * 2)
 
@@ -261,7 +289,7 @@ def test_a_job_of_another_universe_goes_unchanged(pool):
 
 @pytest.mark.parametrize("lines, message", [
     ("machine_count = 1\nqueue request_cpus in (1, 2)", "differ in request_cpus"),
-    ("machine_count = 99\nqueue", f"dedicated scheduler could run it, with room for {2 * CPUS + 3}"),
+    ("machine_count = 99\nqueue", f"dedicated scheduler could run it, with room for {2 * CPUS + FAR_SLOTS}"),
     ("machine_count = 99\nshould_transfer_files = NO\nqueue", "2 hosts of HTCondor's dedicated scheduler"),
     ('machine_count = 3\n+MusterPlacement = "distinct"\nqueue', "remove +MusterPlacement"),
 ])
@@ -270,25 +298,10 @@ def test_submit_refuses_what_htcondor_could_never_start(pool, lines, message):
     assert (result.returncode, message in result.stderr) == (2, True), result
 
 
-def test_hold_ends_everything_and_a_restart_meets_afresh(pool, jobs):
-    def ranks():
-        return sleepers(pool, "601")
-
-    job = jobs["stay"]
-    wait_until(lambda: len(ranks()) == 2)
-    spool = next(pool.folder.glob(f"head/spool/{job.cluster}/0/cluster*.subproc0"))
-    meeting = list(spool.glob("muster.*"))
-    assert meeting and all(pool.head.run(["cat", file], user="bob", check=False).returncode == 1 for file in meeting)
-    pool.head.run(["condor_hold", job.cluster])
-    # HTCondor 23 removes a job that is released while its shadow still runs.
-    wait_until(lambda: not ranks() and not any(process.name == "condor_shadow" and f"{job.cluster}.0" in
-                                               process.arguments for process in pool.head.processes()))
-    pool.head.run(["condor_release", job.cluster])
-    # HTCondor 25 overlooks a released parallel job until another is submitted.
-    pool.submit("nudge", ["executable = /bin/true", "machine_count = 1"])
-    wait_until(lambda: len(ranks()) == 2, lambda: job.read("log"), 60)
-    pool.head.run(["condor_rm", job.cluster])
-    wait_until(lambda: not ranks())
+def test_a_restart_meets_afresh_and_condor_rm_ends_it(pool, released):
+    wait_until(lambda: len(sleepers(pool, "601")) == 2, released.describe, 150)
+    pool.head.run(["condor_rm", released.cluster])
+    wait_until(lambda: not sleepers(pool, "601"))
 
 
 def test_nothing_is_left_once_the_jobs_have_gone(pool, jobs):
