@@ -12,6 +12,7 @@
 #include "launcher/hardware/gpus.hpp"
 #include "launcher/hardware/kernel_files.hpp"
 #include "launcher/hardware/limits.hpp"
+#include "launcher/node/nvidia.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
@@ -25,6 +26,7 @@ namespace {
 void add_gpus(wire::HostFacts& facts) {
   const std::optional<std::vector<std::string>> visible = variables::visible_gpus(os::current_environment());
   for (const std::string& id : visible ? *visible : hardware::detect_gpus()) facts.add_gpus(id);
+  if (!facts.gpus().empty()) facts.set_gpu_attributes(nvidia_attributes());
 }
 
 void add_distribution(wire::HostFacts& facts) {

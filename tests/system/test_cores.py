@@ -168,3 +168,21 @@ def test_gpus_are_disjoint_split_on_request_and_otherwise_hidden(local):
     assert pool.ads("queue", jobs[2])[0]["JobStatus"] == 1
     pool.open_gate()
     pool("wait", jobs[2])
+
+
+@pytest.mark.parametrize("devices, declared, expected", [
+    (["NVIDIA H200, 9.0, 143771"] * 2, "", 'DeviceName == "NVIDIA H200" && Capability == 9.0 && '
+                                           "GlobalMemoryMb == 143771 && MaxSupportedVersion == 12040"),
+    (["NVIDIA H200, 9.0, 143771", "Tesla T4, 7.5, 15360"], "", "isUndefined(Capability) && GlobalMemoryMb == 15360"),
+    (["NVIDIA GB10, 12.1, [N/A]"], "", "isUndefined(GlobalMemoryMb) && Capability == 12.1"),
+    (["Tesla T4, 7.5, 15360"], "gpu_attributes = { GlobalMemoryMb = 8000 }",
+     "Capability == 7.5 && GlobalMemoryMb == 8000"),
+])
+def test_gpus_are_described_by_nvidia_smi(local, devices, declared, expected):
+    table = "\n".join(devices)
+    stand_in = local.write("bin/nvidia-smi", f'#!/bin/sh\ncase $1 in --query-gpu*) echo "{table}";;\n'
+                                             '*) echo "CUDA Version      : 12.4";; esac\n', 0o755)
+    local.env["CUDA_VISIBLE_DEVICES"] = "0"
+    local.env["PATH"] = f"{stand_in.parent}:{local.run('echo $PATH').stdout.strip()}"
+    pool = pool_of(local, "cpus = 1", declared)
+    pool("wait", pool.submit("true", "request_gpus = 1", f"require_gpus = {expected}"))

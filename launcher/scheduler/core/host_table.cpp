@@ -142,7 +142,7 @@ void HostTable::describe(Host& host) {
   host.free += host.size;
 
   HostClass made{.index = static_cast<int>(classes_.size()),
-                 .gpu_ad = Ad::parse(settings.gpu_attributes()),
+                 .gpu_ad = Ad::parse(facts.gpu_attributes() + settings.gpu_attributes()),
                  .parallel_only = settings.parallel_only()};
   made.ad = std::make_shared<const Ad>(class_ad(host, made.gpu_ad));
   if (const int slots = settings.slots(); slots > 0) {
