@@ -1,5 +1,7 @@
 #include "launcher/agent/activity.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "launcher/agent/process_tree.hpp"
@@ -12,7 +14,7 @@ constexpr std::chrono::milliseconds kInterval{250};
 constexpr int kLongestReportedSeconds = 10;
 
 // In one interval, a loop that sleeps and tests for a file stays below these.
-constexpr uint64_t kLeastTicks = 3;
+constexpr uint64_t kLeastCpuUs = 30'000;
 constexpr uint64_t kLeastBytes = 64 << 10;
 
 uint64_t io_bytes_of(pid_t pid) {
@@ -30,15 +32,24 @@ ActivityWatch::ActivityWatch(os::EventLoop& loop, const std::map<pid_t, int>& ra
   timer_.start(kInterval, [this] { sample(); });
 }
 
+pid_t ActivityWatch::rank_of_orphan(pid_t pid) const {
+  const std::optional<int> rank = meter::read_rank_variable(pid);
+  const auto found = std::ranges::find_if(records_, [&](const auto& entry) { return entry.second.rank == rank; });
+  // A rank that has ended is not watched, and its leftovers are no other's work.
+  return found != records_.end() ? found->first : rank ? pid : 0;
+}
+
 void ActivityWatch::sample() {
   std::map<pid_t, Work> works;
   std::map<pid_t, pid_t> rank_of;
-  for (const ProcessState& process : descendants()) {
-    if (!process.attached) continue;
+  for (const meter::Stat& process : descendants()) {
+    if (!is_attached(process)) continue;
     // `timeout` and shells make groups of their own.
-    const pid_t rank = records_.contains(process.group) ? process.group : rank_of[process.parent];
+    pid_t rank = records_.contains(process.group) ? process.group : rank_of[process.parent];
+    if (rank == 0) rank = rank_of_orphan(process.pid);
     Work& work = works[rank_of[process.pid] = rank];
-    work.cpu_ticks += process.cpu_ticks;
+    for (const meter::CpuTime& time : {process.own, process.of_reaped_children})
+      work.cpu_us += time.user_us + time.system_us;
     work.io_bytes += io_bytes_of(process.pid);
     work.active = work.active || process.state == 'R' || process.state == 'D';
   }
@@ -46,9 +57,9 @@ void ActivityWatch::sample() {
   const Work orphans = works[0];  // They may be any rank's.
   for (auto& [group, record] : records_) {
     const Work& own = works[group];
-    const Work work{own.cpu_ticks + orphans.cpu_ticks, own.io_bytes + orphans.io_bytes, own.active || orphans.active};
+    const Work work{own.cpu_us + orphans.cpu_us, own.io_bytes + orphans.io_bytes, own.active || orphans.active};
     const Work last = std::exchange(record.last, work);
-    if (work.cpu_ticks >= last.cpu_ticks + kLeastTicks || work.io_bytes >= last.io_bytes + kLeastBytes ||
+    if (work.cpu_us >= last.cpu_us + kLeastCpuUs || work.io_bytes >= last.io_bytes + kLeastBytes ||
         (work.active && last.active)) {
       record.idle_since = now;
     }

@@ -15,7 +15,7 @@ class ActivityWatch {
 
  private:
   struct Work {
-    uint64_t cpu_ticks = 0;
+    uint64_t cpu_us = 0;
     uint64_t io_bytes = 0;
     /// Running, or waiting for a disk.
     bool active = false;
@@ -28,6 +28,8 @@ class ActivityWatch {
   };
 
   void sample();
+  /// The group of the rank that started it, or zero.
+  pid_t rank_of_orphan(pid_t pid) const;
 
   std::map<pid_t, Record> records_;
   std::function<void(int, int)> on_change_;

@@ -187,7 +187,7 @@ void Agent::take_running_order(wire::ToAgent& message) {
 
 void Agent::forward_signal(int signal) {
   if (signal != SIGSTOP && signal != SIGCONT) return ranks_->forward_signal(signal);
-  for (const ProcessState& process : descendants()) ::kill(process.pid, signal);
+  for (const meter::Stat& process : descendants()) ::kill(process.pid, signal);
 }
 
 void Agent::fail(const std::string& why) {
@@ -231,8 +231,8 @@ void Agent::advance_ending() {
   if (phase_ == Phase::kLingering && ranks_->output_ended()) {
     end_timer_.start({}, [this] { start_grace(); });
   } else if (phase_ == Phase::kGrace && guests_->empty()) {
-    const std::vector<ProcessState> left = descendants();
-    if (std::ranges::none_of(left, &ProcessState::attached)) {
+    const std::vector<meter::Stat> left = descendants();
+    if (std::ranges::none_of(left, is_attached)) {
       // Queued behind the reports of the ranks' ends.
       end_timer_.start({}, [this] { clear(); });
     }

@@ -32,9 +32,6 @@ std::optional<wire::AgentOrder> wait_for_order(os::EventLoop& loop, wire::Link& 
           return loop.stop();
         }
         mpi.server();
-        wire::FromNewAgent reply;
-        reply.set_prepared(true);
-        starter.send(reply);
       },
       [&](const std::string&) { loop.stop(); });
   loop.run();
@@ -67,14 +64,15 @@ void serve(os::EventLoop& loop, const Session& session, const hardware::Hardware
 }
 
 int serve_starter(Session session, const hardware::Hardware& hardware, os::Fd socket) {
+  const pid_t keeper = ::getpid();
   return run_with_keeper(session, [&]() -> int {
     os::EventLoop loop;
     auto starter = std::make_unique<wire::Link>(loop, std::move(socket));
     const mode_t mask = os::current_umask();
-    for (bool orphaned = false; !orphaned; session.renew()) {
+    for (bool orphaned = false; starter && !orphaned; session.renew()) {
       MpiHost mpi(loop, session, hardware);
       wire::FromNewAgent report;
-      report.set_keeper_pid(::getppid());
+      report.set_keeper_pid(keeper);
       starter->send(report);
       std::optional<wire::AgentOrder> order;
       LinkPointer leader;
@@ -82,7 +80,7 @@ int serve_starter(Session session, const hardware::Hardware& hardware, os::Fd so
         order = wait_for_order(loop, *starter, mpi);
         // A job outlives the daemon that started it.
         starter->receive<wire::ToNewAgent>([](wire::ToNewAgent&) {}, [&](const std::string&) { orphaned = true; });
-        if (order) leader = order->has_leader() ? call_leader(loop, order->leader()) : std::move(starter);
+        if (order) leader = order->has_leader() ? call_leader(loop, order->leader()) : std::exchange(starter, nullptr);
       } catch (const std::exception& error) {
         report.set_failure(error.what());
         starter->send(report);

@@ -177,19 +177,19 @@ void Ranks::forward_signal(int signal) {
 
 void Ranks::excuse_living() {
   for (auto& [pid, rank] : ranks_) {
-    if (rank.running && !rank.ended_by_us) rank.ended_by_us = !state_of(pid).dying;
+    if (rank.running && !rank.ended_by_us) rank.ended_by_us = !meter::read_stat(pid).dying;
   }
 }
 
 void Ranks::signal_to_end(int signal) {
   excuse_living();
   // By whole groups, which also reaches a child that was forked a moment after we looked.
-  const std::vector<ProcessState> processes = descendants();
+  const std::vector<meter::Stat> processes = descendants();
   std::set<pid_t> groups;
-  for (const ProcessState& process : processes) {
-    if (process.attached && groups.insert(process.group).second) ::killpg(process.group, signal);
+  for (const meter::Stat& process : processes) {
+    if (is_attached(process) && groups.insert(process.group).second) ::killpg(process.group, signal);
   }
-  for (const ProcessState& process : processes) {
+  for (const meter::Stat& process : processes) {
     if (process.state == 'T') ::kill(process.pid, SIGCONT);
   }
 }

@@ -61,6 +61,10 @@ Hardware::Hardware()
       hwloc_(load_topology(has_fabric_ || has_gpu_), hwloc_topology_destroy),
       cpus_(usable_cpus(hwloc_.get())) {}
 
-bool Hardware::save(const std::string& path) const { return hwloc_topology_export_xml(hwloc(), path.c_str(), 0) == 0; }
+bool Hardware::save(const std::string& path) const {
+  if (hwloc_topology_export_xml(hwloc(), path.c_str(), 0) == 0) return true;
+  std::remove(path.c_str());
+  return false;
+}
 
 }  // namespace muster::hardware

@@ -12,6 +12,12 @@ namespace {
 constexpr uint64_t kHeadroomKb = 64 << 10;
 constexpr uint64_t kHeadroomDivisor = 10;
 
+/// Kills alone may be for the whole host's lack of memory.
+uint64_t kills_at_limit(const std::filesystem::path& cgroup) {
+  const std::string events = hardware::read_kernel_file(cgroup / "memory.events");
+  return std::min(hardware::number_after(events, "\noom "), hardware::number_after(events, "oom_kill "));
+}
+
 }  // namespace
 
 KernelLimit::KernelLimit(const std::optional<wire::MemoryShare>& share) {
@@ -20,6 +26,7 @@ KernelLimit::KernelLimit(const std::optional<wire::MemoryShare>& share) {
   if (cgroup.filename() != hardware::job_cgroup_name(::getppid())) return;
   const std::string counters = "\n" + hardware::read_kernel_file(cgroup / "memory.stat");
   const uint64_t held = hardware::number_after(counters, "\nanon ") + hardware::number_after(counters, "\nshmem ");
+  earlier_kills_ = kills_at_limit(cgroup);
   const uint64_t requested_kb = share->megabytes() << 10;
   allowed_kb_ = requested_kb + requested_kb / kHeadroomDivisor + kHeadroomKb;
   if (hardware::write_kernel_file(cgroup / "memory.max", std::to_string(held + (allowed_kb_ << 10))))
@@ -31,11 +38,7 @@ KernelLimit::~KernelLimit() {
 }
 
 std::optional<uint64_t> KernelLimit::reached_kb() const {
-  if (cgroup_.empty()) return std::nullopt;
-  // Kills alone may be for the whole host's lack of memory.
-  const std::string events = hardware::read_kernel_file(cgroup_ / "memory.events");
-  const bool killed = hardware::number_after(events, "\noom ") > 0 && hardware::number_after(events, "oom_kill ") > 0;
-  return killed ? std::optional(allowed_kb_) : std::nullopt;
+  return !cgroup_.empty() && kills_at_limit(cgroup_) > earlier_kills_ ? std::optional(allowed_kb_) : std::nullopt;
 }
 
 }  // namespace muster::meter

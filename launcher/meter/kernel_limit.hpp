@@ -23,6 +23,8 @@ class KernelLimit {
  private:
   std::filesystem::path cgroup_;
   uint64_t allowed_kb_ = 0;
+  /// Of this agent's earlier jobs.
+  uint64_t earlier_kills_ = 0;
 };
 
 }  // namespace muster::meter

@@ -21,7 +21,16 @@ using hardware::number_after;
 using hardware::read_kernel_file;
 
 /// The fields of a stat file, as proc(5) numbers them.
-enum Field { kState = 3, kParent = 4, kGroup = 5, kFlags = 9, kUser = 14, kChildrensUser = 16, kThreads = 20 };
+enum Field {
+  kState = 3,
+  kParent = 4,
+  kGroup = 5,
+  kSession = 6,
+  kFlags = 9,
+  kUser = 14,
+  kChildrensUser = 16,
+  kThreads = 20
+};
 
 /// The text from `field` on. The name, which is the second, may hold spaces and brackets.
 const char* from_field(const std::string& stat, int field) {
@@ -50,36 +59,56 @@ void add_children(pid_t pid, pid_t thread, std::vector<pid_t>& found) {
   for (const std::string_view child : words(children)) found.push_back(static_cast<pid_t>(*parse_integer(child)));
 }
 
-std::vector<Thread> threads_of(pid_t pid) {
-  std::vector<Thread> threads;
+std::vector<pid_t> thread_ids_of(pid_t pid) {
+  std::vector<pid_t> ids;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(fmt::format("/proc/{}/task", pid).c_str()), ::closedir);
   while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
-    const auto id = static_cast<pid_t>(parse_integer(entry->d_name).value_or(0));
-    if (id != 0) threads.push_back({id, *from_field(thread_file(pid, id, "stat"), kState) == 'R'});
+    if (const std::optional<int64_t> id = parse_integer(entry->d_name)) ids.push_back(static_cast<pid_t>(*id));
   }
-  return threads;
+  return ids;
 }
 
 std::optional<Process> read_process(pid_t pid) {
-  constexpr uint64_t kForkedWithoutExec = 0x40;
-  const std::string stat = read_kernel_file(fmt::format("/proc/{}/stat", pid));
-  if (stat.empty()) return std::nullopt;
+  Process process{read_stat(pid)};
+  if (process.parent == 0) return std::nullopt;
   const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
-  Process process{.pid = pid,
-                  .parent = static_cast<pid_t>(number_in(stat, kParent)),
-                  .group = static_cast<pid_t>(number_in(stat, kGroup)),
-                  .forked = (number_in(stat, kFlags) & kForkedWithoutExec) != 0,
-                  .own = times_in(stat, kUser),
-                  .of_reaped_children = times_in(stat, kChildrensUser),
-                  .anonymous_kb = number_after(status, "\nRssAnon:") + number_after(status, "\nVmSwap:"),
-                  .shared_kb = number_after(status, "\nRssShmem:")};
-  process.threads =
-      number_in(stat, kThreads) > 1 ? threads_of(pid) : std::vector<Thread>{{pid, *from_field(stat, kState) == 'R'}};
-  for (Thread& thread : process.threads) thread.wait_us = wait_us_of(pid, thread.id);
+  process.anonymous_kb = number_after(status, "\nRssAnon:") + number_after(status, "\nVmSwap:");
+  process.shared_kb = number_after(status, "\nRssShmem:");
+  const bool alone = process.thread_count <= 1;
+  for (const pid_t id : alone ? std::vector{pid} : thread_ids_of(pid)) {
+    const char state = alone ? process.state : *from_field(thread_file(pid, id, "stat"), kState);
+    process.threads.push_back({id, state == 'R', wait_us_of(pid, id)});
+  }
   return process;
 }
 
 }  // namespace
+
+Stat read_stat(pid_t pid) {
+  constexpr uint64_t kForkedWithoutExec = 0x40;
+  constexpr uint64_t kExitingOrKilled = 0x4 | 0x400;
+  const std::string stat = read_kernel_file(fmt::format("/proc/{}/stat", pid));
+  if (stat.empty()) return {.pid = pid};
+  return {.pid = pid,
+          .parent = static_cast<pid_t>(number_in(stat, kParent)),
+          .group = static_cast<pid_t>(number_in(stat, kGroup)),
+          .session = static_cast<pid_t>(number_in(stat, kSession)),
+          .state = *from_field(stat, kState),
+          .dying = (number_in(stat, kFlags) & kExitingOrKilled) != 0,
+          .forked = (number_in(stat, kFlags) & kForkedWithoutExec) != 0,
+          .thread_count = number_in(stat, kThreads),
+          .own = times_in(stat, kUser),
+          .of_reaped_children = times_in(stat, kChildrensUser)};
+}
+
+std::vector<pid_t> descendants_of(pid_t root) {
+  std::vector<pid_t> found = {root};
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (const pid_t thread : thread_ids_of(found[next])) add_children(found[next], thread, found);
+  }
+  found.erase(found.begin());
+  return found;
+}
 
 std::vector<Process> read_descendants() {
   std::vector<pid_t> found;

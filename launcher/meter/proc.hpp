@@ -21,21 +21,34 @@ struct Thread {
   uint64_t wait_us = 0;
 };
 
-struct Process {
+/// A process's stat file. One that is gone reads as dying.
+struct Stat {
   pid_t pid = 0;
   pid_t parent = 0;
   pid_t group = 0;
+  pid_t session = 0;
+  /// As ps shows it: R, S, D, Z and so on.
+  char state = 'X';
+  /// It has begun to exit, or to dump core.
+  bool dying = true;
   /// It has run no program of its own, so it may share pages with its parent.
   bool forked = false;
+  uint64_t thread_count = 0;
   CpuTime own;
   CpuTime of_reaped_children;
+};
+
+struct Process : Stat {
   /// Resident or swapped out. Pages of files are left out, since the kernel can drop them.
   uint64_t anonymous_kb = 0;
   uint64_t shared_kb = 0;
   std::vector<Thread> threads;
 };
 
-/// Parents come before their children.
+Stat read_stat(pid_t pid);
+
+// Parents come before their children.
+std::vector<pid_t> descendants_of(pid_t root);
 std::vector<Process> read_descendants();
 
 /// How long a process's first thread has waited for a CPU. It can be read until the process is reaped.

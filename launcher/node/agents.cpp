@@ -38,7 +38,7 @@ Agents::Agents(os::EventLoop& loop, rank_mapper::Topology topology, const std::s
     if (!keeper) continue;
     const auto agent = agents_.emplace(agents_.end());
     agent->keeper = *keeper;
-    agent->adopted.emplace(loop, *keeper, [this, agent] { ended(agent); });
+    agent->process.emplace(loop, *keeper, [this, agent] { ended(agent); });
     cores_.take(entry.cpus);
     taken_gpus_.insert(entry.gpus.begin(), entry.gpus.end());
     agent->holding = std::move(entry);
@@ -136,6 +136,7 @@ void Agents::hear(Handle agent, const wire::FromNewAgent& message) {
   if (!message.has_keeper_pid()) return;
   if (agent->keeper != 0) return let_rest(agent);
   agent->keeper = message.keeper_pid();
+  agent->process.emplace(loop_, agent->keeper, [] {});
   cgroups_.enter(agent->keeper, agent->account);
   if (agent->ending) {
     tell_to_end(*agent);
@@ -160,9 +161,7 @@ void Agents::pass_order(Agent& agent) {
 
 void Agents::tell_to_end(Agent& agent) {
   agent.ending = true;
-  if (agent.adopted) return agent.adopted->send_signal(SIGTERM);
-  // Its link is open, so the number is still the keeper's.
-  if (agent.keeper > 0) ::kill(agent.keeper, SIGTERM);
+  if (agent.process) agent.process->send_signal(SIGTERM);
 }
 
 void Agents::end(uint64_t run) {

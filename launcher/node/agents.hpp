@@ -37,8 +37,8 @@ class Agents {
     os::Account account;
     std::unique_ptr<wire::Link> link;
     pid_t keeper = 0;
-    /// For an agent of an earlier daemon, which has no link.
-    std::optional<os::ExitWatch> adopted;
+    /// The keeper. An agent of an earlier daemon has no link, and ends with this.
+    std::optional<os::ExitWatch> process;
     /// Its run is zero while it is a spare.
     LedgerEntry holding;
     /// Kept back until the keeper is known and is in the ledger.

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import wait_until
+from harness.processes import kill_all
 from harness.starters import ATTACHED, RANK_FAULTS, STARTERS, Site, parent_of, status_of, wait_until_gone
 
 WORLDS = [(starter, mpi) for starter in STARTERS for mpi in ("ompi4", "ompi5", "mpich5")] + [("local", "mpich4")]
@@ -256,8 +257,7 @@ def test_a_cut_link_and_a_dead_host_are_named_and_both_sides_end(cluster, faulty
     ranks = {job: job.ready_ranks() for job in jobs + interrupted}
     for site in (cut, dead):
         site.hosts.cut("node2")
-    for process in dead.hosts["node2"].processes():
-        os.kill(process.pid, signal.SIGKILL)
+    kill_all(dead.hosts["node2"].processes)
 
     for job, number in zip(interrupted, (signal.SIGINT, signal.SIGTERM)):
         job.process.send_signal(number)

@@ -34,7 +34,7 @@ def output_of(machine, job):
 
 
 def test_status_and_doctor_say_that_cgroups_are_in_force(machine):
-    for command in ("muster status", "muster doctor || true"):
+    for command in ("muster status | cat", "muster doctor | cat"):
         assert "by cgroup v2 (cpuset, memory) and sampling" in machine.run(command, "alice")
 
 

@@ -16,10 +16,10 @@ def pool(module_cluster):
     hosts.assert_clean()
 
 
-def submit(hosts, script, universe="parallel\nmachine_count = 2", check=True):
-    """Runs a script on slots of two CPUs. The result has all nodes' output, and `wait`'s report as errors."""
+def submit(hosts, script, universe="parallel\nmachine_count = 2", check=True, cpus=2):
+    """Runs a script as a job. The result has all nodes' output, and `wait`'s report as errors."""
     hosts.write("job.sh", "#!/bin/bash\n" + script + "\n", mode=0o755)
-    hosts.write("job.sub", f"universe = {universe}\nexecutable = job.sh\nrequest_cpus = 2\n"
+    hosts.write("job.sub", f"universe = {universe}\nexecutable = job.sh\nrequest_cpus = {cpus}\n"
                            "output = job.out\nerror = job.err\nqueue\n")
     return hosts.head.run("muster submit --wait job.sub >wait.out 2>&1; code=$?; "
                           "cat job.out; cat job.err wait.out >&2; exit $code", check=check)
@@ -63,6 +63,13 @@ def test_nodes_that_only_sleep_neither_block_the_launch_nor_the_end(pool, mpi_pr
     result = submit(pool, f'[ $MUSTER_NODE = 0 ] || while sleep 0.2; do :; done\nmpirun {mpi_program("mpihello")}')
     assert greetings(result) == WHOLE_WORLD
     assert "ended rank 1 on node2: node 0 was done" in result.stderr
+
+
+def test_a_finished_nodes_leftover_is_not_the_work_of_one_that_sleeps(pool):
+    leftover = "timeout 600 sh -c 'while sleep 0.2; do head -c 1M /dev/zero; done' >/dev/null 2>&1 &"
+    result = submit(pool, f"[ $MUSTER_NODE = 0 ] || exec sleep 600\n{leftover}", cpus=1,
+                    universe='parallel\nmachine_count = 2\n+MusterPlacement = "pack"')
+    assert "ended rank 1 on node1" in result.stderr
 
 
 def test_different_calls_fail_the_job_and_are_both_shown(pool):
