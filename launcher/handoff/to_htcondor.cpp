@@ -167,13 +167,21 @@ int submit_to_htcondor(const Request& request) {
     fmt::print("{}", text);
     return 0;
   }
-  const std::string range = os::output_of(command, text);  // "7.0 - 7.3"
-  const std::vector<std::string_view> numbers = words(range, ".- \n");
-  if (numbers.empty()) throw InputError(request.path + " queues no job; check its `queue` line");
-  const std::string cluster(numbers[0]);
-  announce(request, "HTCondor", cluster);
-  const int64_t procs = parse_integer(numbers.back()).value_or(0) + 1;
-  return request.wait ? wait_for_htcondor(cluster, gang ? 1 : procs, procs) : 0;
+  // A line such as "7.0 - 7.3" for each cluster. A file makes several if its executable changes.
+  const std::string ranges = os::output_of(command, text);
+  std::vector<std::pair<std::string, int64_t>> clusters;
+  for (const std::string_view range : words(ranges, "\n")) {
+    const std::vector<std::string_view> numbers = words(range, ".- ");
+    clusters.emplace_back(numbers.at(0), parse_integer(numbers.back()).value_or(0) + 1);
+    announce(request, "HTCondor", numbers[0]);
+  }
+  if (clusters.empty()) throw InputError(request.path + " queues no job; check its `queue` line");
+  int first_failure = 0;
+  for (const auto& [cluster, procs] : clusters) {
+    const int code = request.wait ? wait_for_htcondor(cluster, gang ? 1 : procs, procs) : 0;
+    if (first_failure == 0) first_failure = code;
+  }
+  return first_failure;
 }
 
 }  // namespace muster::handoff

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "launcher/accounting/attributes.hpp"
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/handoff/handoff.hpp"
 #include "launcher/handoff/waiting.hpp"
 #include "launcher/os/capture.hpp"
@@ -18,8 +19,6 @@ namespace muster::handoff {
 namespace {
 
 using classad::Ad;
-
-constexpr int kHeld = 5;
 
 struct Unmatched {
   const char* command;
@@ -62,22 +61,39 @@ void refuse_unmatched(const submit::Submission& submission, const std::string& p
   if (job.long_text().find("$$(") != std::string::npos) refuse(path, "a $$() macro");
 }
 
-/// The nodes of the partition that sbatch will use that are up, and large enough for one slot.
-int64_t usable_nodes(int64_t cpus, int64_t memory_mb) {
+/// "gpu:a100:2(S:0),gpu:t4:1,mps:100" is 3.
+int64_t gpus_in(std::string_view resources) {
+  int64_t count = 0;
+  for (const std::string_view resource : words(resources, ",")) {
+    if (resource.starts_with("gpu:"))
+      count += parse_integer(words(resource.substr(0, resource.find('(')), ":").back()).value_or(0);
+  }
+  return count;
+}
+
+/// The one that sbatch will use.
+struct Partition {
+  /// Those that are up, and large enough for one slot.
+  std::set<std::string> usable_nodes;
+  bool states_disks = false;
+};
+
+Partition survey_partition(const Ad& job) {
   const std::string chosen = os::environment_value("SBATCH_PARTITION");
   const std::vector<std::string_view> partitions = words(chosen, ",");
-  const std::string listing = os::output_of({"sinfo", "--noheader", "--Node", "--format=%N %c %P %R %m %T"});
-  std::set<std::string_view> nodes;
+  const std::string listing = os::output_of({"sinfo", "--noheader", "--Node", "--format=%N %c %P %R %m %T %d %G"});
+  Partition partition;
   for (const std::string_view line : words(listing, "\n")) {
     const std::vector<std::string_view> fields = words(line);
-    const bool is_used =
-        chosen.empty() ? fields.at(2).ends_with('*') : std::ranges::count(partitions, fields.at(3)) > 0;
+    if (chosen.empty() ? !fields.at(2).ends_with('*') : std::ranges::count(partitions, fields.at(3)) == 0) continue;
+    partition.states_disks |= parse_integer(fields.at(6)) > 0;
     const bool is_out = std::ranges::any_of(std::array{"down", "drain", "fail", "inval"},
-                                            [&](const char* state) { return fields.at(5).starts_with(state); });
-    if (is_used && !is_out && parse_integer(fields[1]) >= cpus && parse_integer(fields[4]) >= memory_mb)
-      nodes.insert(fields[0]);
+                                            [&](const char* state) { return fields[5].starts_with(state); });
+    if (!is_out && parse_integer(fields[1]) >= job.integer("RequestCpus") &&
+        parse_integer(fields[4]) >= job.integer("RequestMemory") && gpus_in(fields.at(7)) >= job.integer("RequestGPUs"))
+      partition.usable_nodes.emplace(fields[0]);
   }
-  return std::ssize(nodes);
+  return partition;
 }
 
 int64_t divide_up(int64_t total, int64_t parts) { return (total + parts - 1) / parts; }
@@ -88,8 +104,8 @@ std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>&
   std::vector<std::string> options = {fmt::format("--ntasks={}", slots), fmt::format("--cpus-per-task={}", cpus)};
   const std::string placement = lower_case(job.string("MusterPlacement").value_or(""));
   int64_t hosts = placement == "pack" ? 0 : slots;
-  if (hosts > 1 && placement != "distinct")
-    hosts = std::min(usable_nodes(cpus, job.integer("RequestMemory").value_or(0)), slots);
+  const Partition partition = survey_partition(job);
+  if (hosts > 1 && placement != "distinct") hosts = std::min(std::ssize(partition.usable_nodes), slots);
   if (hosts > 0) options.push_back(fmt::format("--nodes={}", hosts));
   if (hosts > 0 && hosts < slots) {
     notes.push_back(fmt::format("the job has {} and the partition {}, so nodes will share hosts",
@@ -100,11 +116,16 @@ std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>&
     if (amount > 0) options.push_back(fmt::format("--{}={}", option, divide_up(amount, unit)));
   };
   add("RequestMemory", "mem-per-cpu", cpus);
-  add("RequestDisk", "tmp", 1024);
+  // Unless the site sets TmpDisk, Slurm takes every node's disk for empty and refuses the job.
+  if (partition.states_disks) {
+    add("RequestDisk", "tmp", 1024);
+  } else if (job.integer("RequestDisk") > 0) {
+    notes.emplace_back("request_disk is not passed on, since Slurm does not know the size of these hosts' disks");
+  }
   add("RequestGPUs", "gpus-per-task", 1);
   if (const int64_t seconds = accounting::least_time_limit(job))
     options.push_back(fmt::format("--time={}", divide_up(seconds, 60)));
-  if (job.integer("JobStatus") == kHeld) options.emplace_back("--hold");
+  if (job.integer("JobStatus") == static_cast<int>(JobStatus::kHeld)) options.emplace_back("--hold");
   std::string name(job.string("JobBatchName").value_or(std::string(submit::file_name_of(*job.string("Cmd")))));
   std::ranges::replace_if(
       name,

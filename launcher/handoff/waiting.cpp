@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/os/capture.hpp"
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/text.hpp"
@@ -16,9 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kStatusRemoved = "3";
-constexpr std::string_view kStatusCompleted = "4";
-constexpr std::string_view kStatusHeld = "5";
+JobStatus status_in(std::string_view field) { return static_cast<JobStatus>(parse_integer(field).value_or(0)); }
 
 /// Runs `command` until `is_over` says so of its output, and returns that. The scheduler may be busy or restarting.
 std::string ask_until(const std::vector<std::string>& command, bool (*is_over)(const std::string&)) {
@@ -41,9 +40,9 @@ std::string ask_until(const std::vector<std::string>& command, bool (*is_over)(c
 bool has_left_htcondor(const std::string& listing) {
   bool all_ended = true;
   for (const std::string_view line : words(listing, "\n")) {
-    const std::string_view status = words(line).at(1);
-    if (status == kStatusHeld) return true;
-    all_ended = all_ended && (status == kStatusRemoved || status == kStatusCompleted);
+    const JobStatus status = status_in(words(line).at(1));
+    if (status == JobStatus::kHeld) return true;
+    all_ended = all_ended && (status == JobStatus::kRemoved || status == JobStatus::kCompleted);
   }
   return all_ended;
 }
@@ -56,11 +55,17 @@ std::string_view slurm_field(std::string_view listing, std::string_view name) {
   return "";
 }
 
+/// By its user, an admin, or Slurm itself after a launch that failed. A hold does not stop a job that runs.
+bool is_held_by_slurm(std::string_view listing) {
+  const std::string_view state = slurm_field(listing, "JobState=");
+  const std::string reason = lower_case(slurm_field(listing, "Reason="));
+  return state == "REQUEUE_HOLD" || (state == "PENDING" && reason.find("held") != std::string::npos);
+}
+
 bool has_left_slurm(const std::string& listing) {
   constexpr std::array kEnds = {"COMPLETED", "FAILED",    "TIMEOUT",  "CANCELLED",     "NODE_FAIL",
                                 "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "SPECIAL_EXIT"};
-  return slurm_field(listing, "Reason=").starts_with("JobHeld") ||
-         std::ranges::count(kEnds, slurm_field(listing, "JobState=")) > 0;
+  return is_held_by_slurm(listing) || std::ranges::count(kEnds, slurm_field(listing, "JobState=")) > 0;
 }
 
 }  // namespace
@@ -78,7 +83,7 @@ int wait_for_htcondor(const std::string& cluster, int64_t jobs, int64_t procs) {
   std::map<int64_t, std::vector<std::string_view>> by_proc;
   for (const std::string_view line : words(listing, "\n")) {
     const std::vector<std::string_view> fields = words(line);
-    if (fields.at(1) == kStatusHeld)
+    if (status_in(fields.at(1)) == JobStatus::kHeld)
       throw Failure(fmt::format("job {} is held: {}", cluster, line.substr(fields.at(3).data() - line.data())));
     by_proc.emplace(parse_integer(fields[0]).value_or(0), fields);
   }
@@ -87,7 +92,8 @@ int wait_for_htcondor(const std::string& cluster, int64_t jobs, int64_t procs) {
     if (found == by_proc.end())
       throw Failure(
           fmt::format("job {}.{} has ended, but condor_history does not say how; see its log", cluster, proc));
-    if (found->second[1] == kStatusRemoved) throw Failure(fmt::format("job {}.{} was removed", cluster, proc));
+    if (status_in(found->second[1]) == JobStatus::kRemoved)
+      throw Failure(fmt::format("job {}.{} was removed", cluster, proc));
     if (const int64_t code = parse_integer(found->second.at(2)).value_or(exit_code::kCouldNotRun))
       return static_cast<int>(code);
   }
@@ -98,7 +104,9 @@ int wait_for_slurm(const std::string& job) {
   const std::string listing = ask_until({"scontrol", "show", "job", job}, has_left_slurm);
   const std::string_view state = slurm_field(listing, "JobState=");
   if (state == "COMPLETED") return 0;
-  if (state == "PENDING") throw Failure(fmt::format("job {0} is held; `scontrol release {0}` lets it run", job));
+  if (is_held_by_slurm(listing))
+    throw Failure(
+        fmt::format("job {0} is held ({1}); `scontrol release {0}` lets it run", job, slurm_field(listing, "Reason=")));
   // "7:0" is a code, and "0:9" a signal.
   const std::vector<std::string_view> parts = words(slurm_field(listing, "ExitCode="), ":");
   const int64_t code = parse_integer(parts.at(0)).value_or(0);

@@ -287,6 +287,12 @@ def test_a_job_of_another_universe_goes_unchanged(pool):
     assert submit(pool, text, "--dry-run").stdout == text
 
 
+def test_submit_waits_for_every_cluster_of_a_file(pool):
+    pool.hosts.write("two.sub", "universe = local\nexecutable = /bin/true\nqueue\nexecutable = /bin/false\nqueue 2\n")
+    result = pool.head.run(["muster", "submit", "two.sub", "--to", "htcondor", "--wait", "--terse"], check=False)
+    assert (result.returncode, len(result.lines)) == (1, 2), result
+
+
 @pytest.mark.parametrize("lines, message", [
     ("machine_count = 1\nqueue request_cpus in (1, 2)", "differ in request_cpus"),
     ("machine_count = 99\nqueue", f"dedicated scheduler could run it, with room for {2 * CPUS + FAR_SLOTS}"),

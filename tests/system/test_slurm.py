@@ -196,6 +196,15 @@ def test_submit_tells_of_a_job_that_is_cancelled_before_it_runs(hosts):
     blocker.wait()
 
 
+def test_submit_waits_on_through_a_hold_that_stops_nothing_and_needs_no_tmpdisk(hosts):
+    hosts.write("gated.sh", "#!/bin/sh\ntouch gated\nuntil [ -e gate ]; do sleep 0.1; done\nsleep 1\nexit 3\n")
+    waiter = start_submit(hosts, "executable = gated.sh\nrequest_disk = 1G", "--wait", "--terse")
+    wait_until((hosts.work / "gated").exists, lambda: waiter.stderr)
+    hosts.head.run(["scontrol", "hold", waiter.stdout.strip()])
+    hosts.write("gate", "")
+    assert (waiter.wait().returncode, "request_disk is not passed on" in waiter.stderr) == (3, True)
+
+
 def test_a_dry_run_shows_the_batch_script(hosts):
     lines = submit(hosts, "executable = /bin/true\nrequest_cpus = 2\nrequest_memory = 1 GB\nbatch_name = a b\n"
                           "allowed_execute_duration = 90", "--dry-run").lines
