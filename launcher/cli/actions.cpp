@@ -20,6 +20,13 @@ std::vector<wire::Selection> parse_jobs(std::span<const std::string> words) {
   return jobs;
 }
 
+int carry_out(const wire::Request& request, std::string_view done) {
+  const wire::Reply reply = Client().ask(request);
+  for (const std::string& note : reply.notes()) tell_user(note);
+  if (reply.count() > 0 || reply.exit_code() == 0) fmt::print("{} {}\n", count_of(reply.count(), "job"), done);
+  return reply.exit_code();
+}
+
 int act_on_jobs(const Options& options, JobAction::Verb verb, std::string_view done) {
   const bool by_rule = options.has("constraint") || options.has("all");
   if (!by_rule && options.operands(0).empty()) options.refuse("name a job, or give -constraint or -all");
@@ -29,21 +36,11 @@ int act_on_jobs(const Options& options, JobAction::Verb verb, std::string_view d
   JobAction& action = *request.mutable_job_action();
   action.set_verb(verb);
   action.set_reason(options.value("reason").value_or(""));
-  Client client;
-  int64_t count = 0;
-  int code = 0;
   for (wire::Selection& selection : selections) {
     if (options.has("constraint")) selection.set_constraint(read_constraint(options.values("constraint")));
-    *action.mutable_selection() = selection;
-    try {
-      count += client.ask(request).count();
-    } catch (const Failure& failure) {
-      tell_user(failure.what());
-      code = failure.code();
-    }
+    *action.add_selections() = std::move(selection);
   }
-  if (count > 0 || code == 0) fmt::print("{} {}\n", count_of(count, "job"), done);
-  return code;
+  return carry_out(request, done);
 }
 
 int act_on_hosts(const Options& options, wire::HostAction::Verb verb, std::string_view done) {
@@ -85,10 +82,9 @@ int edit_command(const Options& options) {
   wire::Request request;
   JobAction& action = *request.mutable_job_action();
   action.set_verb(JobAction::EDIT);
-  *action.mutable_selection() = parse_job(operands[0]);
+  *action.add_selections() = parse_job(operands[0]);
   action.set_attributes(attributes.own_text());
-  fmt::print("{} changed\n", count_of(Client().ask(request).count(), "job"));
-  return 0;
+  return carry_out(request, "changed");
 }
 
 int drain_command(const Options& options) { return act_on_hosts(options, wire::HostAction::DRAIN, "drained"); }

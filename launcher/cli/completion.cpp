@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::string_view kBashScript = R"script(_muster() {
   local line=${COMP_LINE:0:COMP_POINT} words candidate
-  read -ra words <<<"$line"
-  [[ $line != *' ' ]] || words+=('')
+  read -a words <<<"$line"
+  [[ $line != *' ' || $line == *'\ ' ]] || words+=('')
   local muster=${words[0]/#\~/$HOME} typed=${words[-1]}
   [[ $muster != *-mpirun ]] || words=('' mpirun "${words[@]:1}")
   COMPREPLY=()
@@ -50,7 +50,7 @@ constexpr std::string_view kFishScript = R"script(function __muster_complete
     set -l candidates (muster __complete $argv (commandline -opc)[2..] "$typed" 2>/dev/null)
     switch "$candidates[1]"
         case :files :programs
-            __fish_complete_path "$typed"
+            __fish_complete_path (string unescape -- "$typed")
         case '*'
             string join \n -- $candidates
     end
@@ -128,7 +128,13 @@ void offer_options(const usage::Command& command, Offers offers) {
     return offer_values(option != nullptr ? option->value : "", command, offers);
   }
   for (const usage::Option& option : command.options) {
-    for (const std::string_view name : option.shown_names()) offers.add(name, option.help);
+    for (const std::string_view name : option.shown_names()) {
+      const std::string_view bare = usage::without_dashes(name);
+      // An option takes one dash or two, so those that have been typed stay.
+      const size_t dashes = offers.typed.find_first_not_of('-');
+      const bool as_shown = dashes == std::string_view::npos || bare.size() == 1;
+      offers.add(as_shown ? std::string(name) : std::string(dashes, '-').append(bare), option.help);
+    }
   }
   if (command.option("help") == nullptr) offers.add("--help", "show options and examples");
 }

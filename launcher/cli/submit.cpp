@@ -6,8 +6,10 @@
 
 #include <fmt/core.h>
 
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/cli/client.hpp"
 #include "launcher/cli/commands.hpp"
+#include "launcher/cli/shared_outputs.hpp"
 #include "launcher/cli/table.hpp"
 #include "launcher/command_line/launch_request.hpp"
 #include "launcher/handoff/handoff.hpp"
@@ -26,9 +28,7 @@ namespace {
 using classad::Ad;
 using submit::Submission;
 
-constexpr int kParallelUniverse = 11;
-
-bool is_gang(const Submission& submission) { return submission.procs[0].integer("JobUniverse") == kParallelUniverse; }
+bool is_gang(const Submission& submission) { return is_parallel(submission.procs[0]); }
 
 /// A gang is one job, which goes by its first proc.
 std::span<const Ad> jobs_of(const Submission& submission) {
@@ -163,11 +163,18 @@ void enqueue(Client& client, int64_t cluster, const Submission& submission) {
   message.set_token(os::random_bytes(16));
   Ad common = *submission.cluster;
   common.set_integer("MusterUmask", os::current_umask());
+  const std::vector<std::string> to_empty = outputs_if_shared(jobs_of(submission));
+  if (!to_empty.empty()) common.set("MusterAppendOutput", classad::Expression::parse("true"));
   message.set_cluster_ad(common.own_text());
   for (const Ad& proc : submission.procs) message.add_proc_ads(proc.own_text());
   const wire::Reply reply = client.ask(request);
   const std::vector<std::string> notes(reply.notes().begin(), reply.notes().end());
   logs.write_submit_events(cluster, notes);
+  for (const std::string& path : to_empty) {
+    // One that is missing is made by its first job, which also says what else is wrong with it.
+    std::error_code ignored;
+    std::filesystem::resize_file(path, 0, ignored);
+  }
   request.set_begin(true);
   client.tell(request);
   for (const std::string& note : submission.notes) tell_user(note);
@@ -223,7 +230,10 @@ int submit_command(const Options& options) {
     fmt::print("{} submitted to cluster {}.\n", count_of(std::ssize(jobs_of(submission)), "job"), cluster);
   }
   std::fflush(stdout);
-  return options.has("wait") ? client.wait(parse_job(std::to_string(cluster))) : 0;
+  if (!options.has("wait")) return 0;
+  static const std::string parting = fmt::format("muster: the job goes on; `muster rm {}` ends it\n", cluster);
+  os::before_dying([] { os::write_all(STDERR_FILENO, parting); });
+  return client.wait(parse_job(std::to_string(cluster)));
 }
 
 }  // namespace muster::cli

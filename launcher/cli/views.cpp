@@ -118,8 +118,10 @@ std::string QueueTable::text(const os::Terminal& terminal) const {
 }
 
 std::string queue_view(Client& client, wire::Query query) {
+  const int64_t limit = query.limit();
   const QueueTable queue = read_queue(client, std::move(query));
-  return queue.text(os::terminal_of(STDOUT_FILENO)) + (queue.rows.size() == 1 ? "" : "\n") + queue.summary + "\n";
+  return queue.text(os::terminal_of(STDOUT_FILENO)) + (queue.rows.size() == 1 ? "" : "\n") + queue.summary +
+         (limit > 0 && std::ssize(queue.rows) > limit ? "; -limit stopped the list there\n" : "\n");
 }
 
 std::string history_view(Client& client, wire::Query query) {

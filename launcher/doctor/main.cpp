@@ -1,6 +1,5 @@
 // muster doctor launches real jobs, by the same way that the user's would take, and reports what they find.
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "launcher/doctor/findings.hpp"
+#include "launcher/os/capture.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
@@ -39,15 +39,12 @@ class Probe {
   }
 
   bool succeeds() const { return os::wait_for(pid_) == 0; }
-  std::string output() const { return contents(output_); }
-  std::string errors() const { return std::string(trim(replace_all(contents(errors_), "muster: ", ""))); }
+  std::string output() const { return os::read_memory_file(output_); }
+  std::string errors() const { return told_by_child(os::read_memory_file(errors_)); }
 
  private:
-  static os::Fd memory_file() { return os::Fd(check(::memfd_create("output", MFD_CLOEXEC), "make a buffer")); }
-  static std::string contents(const os::Fd& file) { return os::read_file(fmt::format("/proc/self/fd/{}", file.get())); }
-
-  os::Fd output_ = memory_file();
-  os::Fd errors_ = memory_file();
+  os::Fd output_ = os::memory_file();
+  os::Fd errors_ = os::memory_file();
   pid_t pid_ = 0;
 };
 
@@ -55,13 +52,15 @@ class Probe {
 class Marker {
  public:
   Marker() {
+    path = std::filesystem::current_path() / (".muster-doctor-" + os::random_hex(8));
     if (!os::Fd(::open(path.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, 0600))) path.clear();
+    os::before_dying([] { ::unlink(path.c_str()); });
   }
   Marker(const Marker&) = delete;
   Marker& operator=(const Marker&) = delete;
   ~Marker() { ::unlink(path.c_str()); }
 
-  std::string path = std::filesystem::current_path() / (".muster-doctor-" + os::random_hex(8));
+  static inline std::string path;
 };
 
 std::vector<std::string> hosts_to_examine(const std::optional<std::string>& list) {
@@ -139,11 +138,18 @@ int run(std::span<const std::string> arguments) {
   const usage::Options options(usage::pool_command("doctor"), arguments);
   const std::vector<std::string>& operands = options.operands(0, 1);
   const Marker marker;
-  const Question question{std::filesystem::path(marker.path).parent_path(), operands.empty() ? "" : operands[0]};
+  const Question question{std::filesystem::path(Marker::path).parent_path(), operands.empty() ? "" : operands[0]};
   std::vector<Finding> findings;
+  if (const std::string folder = pool::pool_folder();
+      !options.has("H") && pool::is_set_up(folder) && !os::connect_unix(pool::broker_socket(folder))) {
+    findings.push_back({pool::is_managed(folder) ? Finding::Weight::kProblem : Finding::Weight::kWarning,
+                        fmt::format("the pool at {} is not running, so only this machine was examined; `muster pool "
+                                    "up` starts it",
+                                    folder)});
+  }
   const std::vector<Examined> hosts =
       examine(hosts_to_examine(options.value("H")),
-              {os::installed_path("libexec/muster/muster-doctor"), kInspect, marker.path, question.program}, findings);
+              {os::installed_path("libexec/muster/muster-doctor"), kInspect, Marker::path, question.program}, findings);
   for (Finding& finding : judge(hosts, question)) findings.push_back(std::move(finding));
   if (hosts.size() > 1) findings.push_back(examine_networks(hosts));
   return print(findings);

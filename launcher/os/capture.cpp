@@ -1,5 +1,6 @@
 #include "launcher/os/capture.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,6 +29,8 @@ std::string output_of(const std::vector<std::string>& arguments, std::string_vie
   const Fd given = memory_file(input);
   const Fd output = memory_file();
   const Fd errors = memory_file();
+  // A program may also write to it as /dev/stdout, with an offset of its own.
+  ::fcntl(output.get(), F_SETFL, O_APPEND);
   const int code = exit_code_from_status(wait_for(spawn({.arguments = arguments,
                                                          .descriptors = {given.get(), output.get(), errors.get()},
                                                          .leads = os::Command::kNothing})));

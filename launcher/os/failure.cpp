@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "rank_mapper/input_error.hpp"
+#include "rank_mapper/text.hpp"
 
 namespace muster {
 
@@ -23,6 +24,8 @@ void tell_user(std::string_view text) {
   const std::string line = fmt::format("muster: {}\n", text);
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
+
+std::string told_by_child(std::string_view errors) { return replace_all(trim(errors), "muster: ", ""); }
 
 int run_main(const std::function<int()>& body) {
   try {

@@ -46,6 +46,9 @@ Result check(Result result, std::string_view action) {
 /// Writes "muster: TEXT" as one line of standard error.
 void tell_user(std::string_view text);
 
+/// What another of Muster's programs wrote to standard error, without the "muster: " of `tell_user`.
+std::string told_by_child(std::string_view errors);
+
 /// Runs a program's body, turning what it throws into a message and an exit code.
 int run_main(const std::function<int()>& body);
 

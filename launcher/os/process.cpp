@@ -183,6 +183,19 @@ bool is_ignored(int signal) {
   return ::sigaction(signal, nullptr, &present) == 0 && present.sa_handler == SIG_IGN;
 }
 
+void before_dying(void (*last_step)()) {
+  static void (*step)() = nullptr;
+  step = last_step;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    if (is_ignored(signal)) continue;
+    std::signal(signal, [](int received) {
+      step();
+      std::signal(received, SIG_DFL);
+      std::raise(received);
+    });
+  }
+}
+
 std::string describe_signal(int signal) {
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? fmt::format("SIG{} ({})", name, sigdescr_np(signal)) : fmt::format("signal {}", signal);

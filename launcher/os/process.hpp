@@ -56,6 +56,9 @@ std::optional<int> parse_signal(std::string_view text);
 
 bool is_ignored(int signal);
 
+/// Runs `last_step`, which must be safe in a signal handler, if SIGINT, SIGTERM, SIGHUP or SIGPIPE ends this process.
+void before_dying(void (*last_step)());
+
 /// "SIGSEGV (Segmentation fault)".
 std::string describe_signal(int signal);
 

@@ -154,11 +154,6 @@ uint16_t local_port(int socket) {
   return ntohs(reinterpret_cast<sockaddr_in*>(&address)->sin_port);  // At the same place in both families.
 }
 
-std::string local_address(int socket) {
-  sockaddr_storage address = address_of(socket, ::getsockname);
-  return format_address(generic(address));
-}
-
 std::string peer_address(int socket) {
   sockaddr_storage address = address_of(socket, ::getpeername);
   return format_address(generic(address));

@@ -37,7 +37,6 @@ Fd start_connecting(const std::string& address, uint16_t port);
 int connect_error(int socket);
 
 uint16_t local_port(int socket);
-std::string local_address(int socket);
 std::string peer_address(int socket);
 
 /// The numeric form, with IPv4 in its own notation.

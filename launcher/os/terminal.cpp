@@ -12,11 +12,17 @@
 namespace muster::os {
 namespace {
 
-bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
-
-std::string_view first_characters(std::string_view text, size_t count) {
-  const auto* end = std::ranges::find_if(text, [&](char byte) { return starts_character(byte) && count-- == 0; });
-  return {text.begin(), end};
+/// As much of its start as fits in so many cells.
+std::string_view first_cells(std::string_view text, size_t cells) {
+  size_t fitting = 0;
+  for (size_t end = 1; end <= text.size(); ++end) {
+    if (end < text.size() && (text[end] & 0xC0) == 0x80) continue;
+    const size_t width = width_of(text.substr(fitting, end - fitting));
+    if (width > cells) break;
+    cells -= width;
+    fitting = end;
+  }
+  return text.substr(0, fitting);
 }
 
 }  // namespace
@@ -40,7 +46,7 @@ std::string Terminal::wrap(std::string_view text, size_t indent, size_t start) c
   std::string wrapped;
   for (std::string_view line : split(text, '\n')) {
     for (; start + width_of(line) > columns; start = indent) {
-      size_t space = line.rfind(' ', first_characters(line, columns - std::min(start, columns)).size());
+      size_t space = line.rfind(' ', first_cells(line, columns - std::min(start, columns)).size());
       // A word that is longer than a line stays whole.
       const size_t word = line.find_first_not_of(' ');
       if (space == std::string_view::npos || space < word) space = line.find(' ', word);
@@ -55,12 +61,16 @@ std::string Terminal::wrap(std::string_view text, size_t indent, size_t start) c
   return wrapped;
 }
 
-size_t width_of(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+size_t width_of(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return text.size();
+  // fmt pads by cells, and knows which characters take two.
+  return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
+}
 
 std::string shorten(std::string_view text, size_t width) {
   if (text.size() <= width || width_of(text) <= width) return std::string(text);
   const size_t dots = std::min<size_t>(width, 3);
-  return std::string(first_characters(text, width - dots)).append(dots, '.');
+  return std::string(first_cells(text, width - dots)).append(dots, '.');
 }
 
 }  // namespace muster::os

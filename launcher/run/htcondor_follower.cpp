@@ -55,7 +55,7 @@ AgentEnd run_agent(os::EventLoop& loop, const Slot& slot, size_t index, const st
   watch.when_readable([&] { loop.stop(); });
   loop.run();
   if (os::wait_for(keeper) == 0) return end;
-  const std::string said = replace_all(trim(os::read_memory_file(errors)), "muster: ", "");
+  const std::string said = told_by_child(os::read_memory_file(errors));
   end.failure = said.empty() ? "its agent was killed" : said;
   return end;
 }

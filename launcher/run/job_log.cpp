@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fd.hpp"
 #include "launcher/run/job_usage.hpp"
@@ -9,11 +10,6 @@
 namespace muster::run {
 
 namespace user_log = submit::user_log;
-
-bool is_parallel(const classad::Ad& job) {
-  constexpr int kParallelUniverse = 11;
-  return job.integer("JobUniverse") == kParallelUniverse;
-}
 
 JobLog::JobLog(const classad::Ad& job, const wire::Grant& grant)
     : job_(job), grant_(grant), is_parallel_(is_parallel(job)) {}

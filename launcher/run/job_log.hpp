@@ -30,6 +30,4 @@ class JobLog {
   std::string failure_;
 };
 
-bool is_parallel(const classad::Ad& job);
-
 }  // namespace muster::run

@@ -111,7 +111,8 @@ leader::Settings SubmittedJob::settings() {
 }
 
 streams::Destination SubmittedJob::destination(const std::string& path) const {
-  return {.path = path, .append = job_.integer("NumJobStarts").value_or(0) > 1};
+  return {.path = path,
+          .append = job_.integer("NumJobStarts").value_or(0) > 1 || job_.value("MusterAppendOutput").is_true()};
 }
 
 leader::Plan SubmittedJob::plan_starter(std::span<const MapHost> hosts) {

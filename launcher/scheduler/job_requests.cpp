@@ -76,11 +76,12 @@ bool apply(Core& core, JobId id, const wire::JobAction& action, const Ad& attrib
   }
 }
 
-[[noreturn]] void refuse_action(Service& service, const Caller& caller, const wire::JobAction& action) {
-  const std::string name = selection_text(action.selection());
-  const Job* job = first_selected(service.core, action.selection());
+[[noreturn]] void refuse_action(Service& service, const Caller& caller, const wire::JobAction& action,
+                                const wire::Selection& selection) {
+  const std::string name = selection_text(selection);
+  const Job* job = first_selected(service.core, selection);
   if (job == nullptr) {
-    const PastJob past = last_in_history(service, action.selection());
+    const PastJob past = last_in_history(service, selection);
     throw Failure(fmt::format("job {} has left the queue; it was {}", name, state_name(past.ad)), exit_code::kFailed);
   }
   if (!caller.is_admin() && job->cluster->account.uid != caller.peer.account.uid) {
@@ -110,19 +111,27 @@ void add_notes(const PastJob& job, wire::Reply& reply) {
 }  // namespace
 
 wire::Reply act_on_jobs(Service& service, const Caller& caller, const wire::JobAction& action) {
-  const classad::Expression constraint = constraint_of(action.selection());
   const Ad attributes = Ad::parse(action.attributes());
   std::string reason = "by " + os::user_name(caller.peer.account.uid);
   if (!action.reason().empty()) reason = fmt::format("{} ({})", action.reason(), reason);
   wire::Reply reply;
   service.wake();
-  for_each_selected(service.core, action.selection(), {}, [&](const Job& job) {
-    if (!caller.is_admin() && job.cluster->account.uid != caller.peer.account.uid) return true;
-    if (!action.selection().constraint().empty() && !job.ad().evaluate(constraint).is_true()) return true;
-    if (apply(service.core, job.id, action, attributes, reason)) reply.set_count(reply.count() + 1);
-    return true;
-  });
-  if (reply.count() == 0 && action.selection().constraint().empty()) refuse_action(service, caller, action);
+  for (const wire::Selection& selection : action.selections()) {
+    try {
+      const classad::Expression constraint = constraint_of(selection);
+      const int64_t before = reply.count();
+      for_each_selected(service.core, selection, {}, [&](const Job& job) {
+        if (!caller.is_admin() && job.cluster->account.uid != caller.peer.account.uid) return true;
+        if (!selection.constraint().empty() && !job.ad().evaluate(constraint).is_true()) return true;
+        if (apply(service.core, job.id, action, attributes, reason)) reply.set_count(reply.count() + 1);
+        return true;
+      });
+      if (reply.count() == before && selection.constraint().empty()) refuse_action(service, caller, action, selection);
+    } catch (const std::exception& error) {
+      reply.add_notes(error.what());
+      reply.set_exit_code(exit_code_of(error));
+    }
+  }
   return reply;
 }
 
@@ -180,6 +189,10 @@ wire::Reply outcome(Service& service, const Caller& caller, const wire::Selectio
   for (PastJob& job : jobs) {
     censor(job.ad, job.uid, caller);
     add_notes(job, reply);
+  }
+  if (const int64_t others = selection.has_proc() ? 0 : service.store.failures(selection.cluster()) - 1; others > 0) {
+    reply.add_notes(fmt::format("{} failed or went unfinished; `muster history {}` lists them",
+                                count_of(others, "more job"), selection.cluster()));
   }
   if (held != nullptr) {
     reply.add_notes(fmt::format("job {} is held: {}", held->id.text(), account_of(held->ad())));

@@ -203,7 +203,7 @@ void Leaders::order_agents(const Run& run, const Job& job, const wire::Contact& 
   wire::RunOrder order;
   order.set_run(run.id);
   if (run.uid != ::geteuid()) *order.mutable_account() = pool::credentials_of(job.cluster->account);
-  order.mutable_order()->set_mpi(is_parallel(*job.cluster->ad));
+  order.mutable_order()->set_mpi(is_parallel(*job.cluster->ad) || job.ad().string("MusterStarter"));
   order.mutable_order()->mutable_leader()->set_port(contact.port());
   order.mutable_order()->mutable_leader()->set_key(contact.key());
   for (size_t index = 0; index < run.holds.size(); ++index) {

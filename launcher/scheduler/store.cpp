@@ -132,7 +132,7 @@ void Store::load_usage(Core& core) {
 
 void Store::save_usage(const Core& core) {
   for (const auto& [uid, user] : core.planner().users()) {
-    if (user.usage_at == std::exchange(usage_saved_[uid], user.usage_at)) continue;
+    if (user.usage_at == usage_saved_[uid]) continue;
     set_number(fmt::format("{}{}", kUsage, uid), std::llround(user.usage * kUsageScale));
     set_number(fmt::format("{}{}", kUsageTime, uid), user.usage_at);
   }
@@ -183,6 +183,7 @@ void Store::save(const Core& core) {
       }
     }
   });
+  for (const auto& [uid, user] : core.planner().users()) usage_saved_[uid] = user.usage_at;
 }
 
 void Store::note_last_cluster() {
@@ -261,6 +262,13 @@ std::vector<PastJob> Store::remarkable(const wire::Selection& selection) {
       "AND exit_code = 0 AND has_notes ORDER BY proc LIMIT 10",
       {selection.cluster(), selection.proc(), last}, add);
   return jobs;
+}
+
+int64_t Store::failures(int64_t cluster) {
+  int64_t count = 0;
+  database_.run("SELECT count(*) FROM history WHERE cluster = ? AND exit_code != 0", {cluster},
+                [&](const Row& row) { count = row.integer(0); });
+  return count;
 }
 
 }  // namespace muster::scheduler

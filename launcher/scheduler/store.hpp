@@ -33,7 +33,6 @@ class Store {
   int64_t new_cluster();
   /// Hands back a number that was not used, if it is still the last.
   void give_back(int64_t cluster);
-  int64_t last_cluster() const { return last_cluster_; }
   /// Null if it was never saved.
   std::shared_ptr<Cluster> cluster(int64_t id);
 
@@ -41,6 +40,7 @@ class Store {
   std::vector<PastJob> history(const wire::Selection& selection, int64_t cursor, int64_t most, Only only = nullptr);
   /// The first job that failed, then the first few that have notes.
   std::vector<PastJob> remarkable(const wire::Selection& selection);
+  int64_t failures(int64_t cluster);
 
   /// The TCP port that node daemons were last told, or zero.
   uint16_t port() { return static_cast<uint16_t>(number("port")); }

@@ -109,7 +109,7 @@ class TaskEnds {
     const std::string node = line.substr(0, line.find(' '));
     const auto found = index_of_.find(node);
     if (!leader_ || found == index_of_.end()) return;
-    const std::string said = replace_all(trim(line.substr(node.size())), "muster: ", "");
+    const std::string said = told_by_child(line.substr(node.size()));
     const bool is_missing = said.find(agent_program()) != std::string::npos;
     leader_->agent_ended(found->second,
                          fmt::format("cannot use {}: {}{}", node, said.empty() ? "its agent ended" : said,

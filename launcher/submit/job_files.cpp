@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -21,6 +22,14 @@ bool is_folder(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+/// Why a name that a shell would have found is missing.
+std::string_view shell_hint(std::string_view name) {
+  if (name.starts_with('~')) return "; ~ is not expanded, so write $ENV(HOME)";
+  return name.find_first_of("*?") != std::string_view::npos
+             ? "; patterns are not expanded, so name the files or their folder"
+             : "";
+}
+
 /// Calls `check` with the path as each of the proc's nodes will have it.
 template <typename Check>
 void for_each_node(JobDraft& job, const std::string& path, Check check) {
@@ -34,7 +43,8 @@ void for_each_node(JobDraft& job, const std::string& path, Check check) {
 void check_readable(JobDraft& job, const Setting& setting, std::string_view name) {
   for_each_node(job, absolute_path(job.folder(), name), [&](const std::string& path) {
     if (job.should_check('r', path) && access(path.c_str(), R_OK) != 0) {
-      setting.fail(fmt::format("cannot read {}: {}", path, error_text(errno)), setting.value.find(name));
+      setting.fail(fmt::format("cannot read {}: {}{}", path, error_text(errno), shell_hint(name)),
+                   setting.value.find(name));
     }
   });
 }
@@ -50,7 +60,10 @@ void check_writable(JobDraft& job, const Setting& setting) {
     }
     if (!job.should_check('d', folder) || access(folder.c_str(), W_OK | X_OK) == 0) return;
     const int problem = errno;
-    if (problem == ENOENT) setting.fail(fmt::format("the folder {} does not exist; make it first", folder));
+    if (problem == ENOENT) {
+      const std::string_view hint = shell_hint(setting.value);
+      setting.fail(fmt::format("the folder {} does not exist{}", folder, hint.empty() ? "; make it first" : hint));
+    }
     if (access(path.c_str(), W_OK) != 0)
       setting.fail(fmt::format("cannot write in {}: {}", folder, error_text(problem)));
     // This file can be written although its folder cannot, which says nothing of the next one.
@@ -59,9 +72,25 @@ void check_writable(JobDraft& job, const Setting& setting) {
   if (setting.value.starts_with('"')) job.note(setting, "the quotes become part of the file's name");
 }
 
+/// Writing the file that `setting` names would destroy what another command reads or writes there.
+void refuse_same_file(JobDraft& job, const Setting& setting, std::initializer_list<std::string_view> others) {
+  const auto whole = [&](const Setting& each) {
+    return std::filesystem::path(absolute_path(job.folder(), each.value)).lexically_normal();
+  };
+  for (const std::string_view command : others) {
+    const std::optional<Setting> other = job.get(command);
+    if (other && file_name_of(other->value) == file_name_of(setting.value) && whole(*other) == whole(setting)) {
+      setting.fail(fmt::format("this is also the job's {}, which would be overwritten; name another file", command));
+    }
+  }
+}
+
 void set_stream(JobDraft& job, std::string_view command, std::string_view attribute) {
   std::optional<Setting> setting = job.get(command);
-  if (setting && setting->value != kNoFile) check_writable(job, *setting);
+  if (setting && setting->value != kNoFile) {
+    check_writable(job, *setting);
+    refuse_same_file(job, *setting, {"input", "executable", "log"});
+  }
   job.set_string(attribute, setting ? std::move(setting->value) : std::string(kNoFile));
 }
 
@@ -101,7 +130,8 @@ void set_folder(JobDraft& job) {
   if (const std::optional<Setting> setting = job.get("initialdir")) {
     for_each_node(job, folder, [&](const std::string& path) {
       if (job.should_check('x', path) && access((path + "/.").c_str(), X_OK) != 0) {
-        setting->fail(fmt::format("cannot enter the folder {}: {}", path, error_text(errno)));
+        setting->fail(
+            fmt::format("cannot enter the folder {}: {}{}", path, error_text(errno), shell_hint(setting->value)));
       }
     });
   }
@@ -123,6 +153,7 @@ void set_log(JobDraft& job) {
   // A gang has one log.
   setting->value = with_node(std::move(setting->value), 0);
   check_writable(job, *setting);
+  if (setting->value != kNoFile) refuse_same_file(job, *setting, {"input", "executable"});
   job.set_string("UserLog", with_node(absolute_path(job.folder(), setting->value), 0));
 }
 

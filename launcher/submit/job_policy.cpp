@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/classad/node.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/submit/job_draft.hpp"
@@ -17,8 +18,6 @@ namespace {
 using classad::Expression;
 using classad::Value;
 
-constexpr int kIdle = 1;
-constexpr int kHeld = 5;
 constexpr int kSubmittedOnHold = 15;
 constexpr int kDefaultRetries = 2;
 
@@ -63,7 +62,7 @@ void set_standing(JobDraft& job) {
   job.set_integer("JobPrio", priority ? priority->integer(INT_MIN, INT_MAX) : 0);
   if (const std::optional<Setting> name = job.get("batch_name")) job.set_string("JobBatchName", name->unquoted());
   const bool held = job.flag("hold", false);
-  job.set_integer("JobStatus", held ? kHeld : kIdle);
+  job.set_integer("JobStatus", static_cast<int>(held ? JobStatus::kHeld : JobStatus::kIdle));
   if (!held) return;
   job.set_string("HoldReason", "submitted on hold at user's request");
   job.set_integer("HoldReasonCode", kSubmittedOnHold);

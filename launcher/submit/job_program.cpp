@@ -18,12 +18,14 @@
 namespace muster::submit {
 namespace {
 
+constexpr std::string_view kMarkedScript = "\xEF\xBB\xBF#!";
+
 /// The first 16 kB of a script. Empty for any other file.
 std::string start_of_script(const std::string& path) {
   const os::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string start(size_t{16} << 10, '\0');
   start.resize(std::max<ssize_t>(read(file.get(), start.data(), start.size()), 0));
-  return start.starts_with("#!") ? start : "";
+  return start.starts_with("#!") || start.starts_with(kMarkedScript) ? start : "";
 }
 
 /// They rest on HTCondor's starter, and without it such a script would wait for ever for its other nodes.
@@ -63,6 +65,8 @@ void check_executable(JobDraft& job, const Setting& setting, const std::string& 
   const std::string script = start_of_script(path);
   if (split(script, '\n')[0].ends_with('\r'))
     refuse(exit_code::kNotExecutable, "it has Windows line ends; run dos2unix on it");
+  if (script.starts_with(kMarkedScript))
+    refuse(exit_code::kNotExecutable, "a byte-order mark hides its #! line; run dos2unix on it");
   if (job.parallel) refuse_ssh_helpers(setting, path, script);
 }
 

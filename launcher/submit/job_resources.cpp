@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "launcher/classad/analysis.hpp"
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/submit/job_draft.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -14,9 +15,6 @@ namespace {
 
 using classad::Expression;
 using classad::Value;
-
-constexpr int kVanillaUniverse = 5;
-constexpr int kParallelUniverse = 11;
 
 /// A power of 1024.
 enum class Unit { kKibibyte = 1, kMebibyte = 2 };

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 
 import pytest
 
@@ -18,7 +19,7 @@ def pool(module_cluster):
     pool("pool", "up", "--simulate", "node1:2,node2:2,a-host-with-a-long-name:2")
     pool("wait", pool.submit("true", *gang(3)))
     for lines in ([], [], ["hold = true"]):
-        pool.submit(GATED, *gang(3, "request_cpus = 2", f"arguments = {'größe ' * 20}", *lines))
+        pool.submit(GATED, *gang(3, "request_cpus = 2", f"arguments = {'größe 日本語 ' * 10}", *lines))
     pool.await_lines("started", 3)
     pool("host", "drain", "node2", "-reason", "a reason that takes up a good deal of room")
     yield pool
@@ -31,6 +32,10 @@ def terminal(command, columns=80):
 
 def shown(pool, command, columns=80, **env):
     return pool.host.run(terminal(command, columns), env={"TERM": "xterm", **env}).stdout.replace("\r", "")
+
+
+def cells(line):
+    return sum(2 if unicodedata.east_asian_width(letter) == "W" else 1 for letter in line)
 
 
 def commands(pool, *above):
@@ -81,7 +86,7 @@ def test_mistakes_get_a_suggestion(pool, typed, said):
 def test_screens_fit_the_window(pool, columns):
     screen = COLOUR.sub("", shown(pool, "muster queue; muster history; muster history 1; muster status; "
                                         "muster why 3; muster top --once; muster help; muster help queue", columns))
-    assert [line for line in screen.splitlines() if len(line) > columns and "muster " not in line] == []
+    assert [line for line in screen.splitlines() if cells(line) > columns and "muster " not in line] == []
     assert re.search(r"(?m)^3\.0 .*idle .* hosts are down", screen)
     assert ("OWNER" in screen) == (columns > 60)
 
@@ -135,6 +140,8 @@ def test_top_gives_the_terminal_back(pool):
     ("run -n 2 ", [":programs"]),
     ("run ./app --h", [":files"]),
     ("run ./app : --hostf", ["--hostfile"]),
+    ("mpirun --hostf", ["--hostfile"]),
+    ("queue --con", ["--constraint"]),
     ("mpirun --mca a b -hostfile ", [":files"]),
 ])
 def test_what_is_offered(pool, line, offers):
@@ -151,13 +158,14 @@ SHELLS = {
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_in_a_real_shell(pool, prefix, shell):
     option, setup = SHELLS[shell]
+    pool.host.write("my job.sub", "")
     pool.host.run("mkdir -p ~/.local/share/fish/generated_completions")  # Or fish would first read every man page.
     session = pool.host.start(terminal(f"{need_program(shell)} {option} -i"), env={"TERM": "xterm"}, input=PIPE)
     session.send(setup.format(share=shlex.quote(str(prefix / "share"))) + "\n")
     # Each line is completed, and then goes back to its start to be written to a file.
-    for line in ("muster rele\t\t", "muster-mpirun -H node1:2,a-\t", "muster submit alice-4.su\t"):
+    for line in ("muster rele\t\t", "muster-mpirun -H node1:2,a-\t", "muster submit my\\ j\t"):
         session.send(f"{line}\x01echo >>{shell}.lines \n")
     session.send("exit\n")
     session.wait(check=True)
     assert pool.read(f"{shell}.lines").splitlines() == [
-        "muster release 4", "muster-mpirun -H node1:2,a-host-with-a-long-name", "muster submit alice-4.sub"]
+        "muster release 4", "muster-mpirun -H node1:2,a-host-with-a-long-name", "muster submit my job.sub"]

@@ -13,6 +13,11 @@ def test_this_machine(local):
     assert any("libmpi.so.40" in line for line in findings(result, "ok"))
 
 
+def test_a_pool_that_is_not_running_is_a_problem(local):
+    local.run(["muster", "pool", "init", "-H", "a"])
+    assert "muster pool up" in findings(local.run(["muster", "doctor"], check=False), "problem")[0]
+
+
 def test_a_sound_pool(cluster, mpi_program):
     hosts = cluster(2)
     hosts.head.run(["muster", "pool", "up", "-H", "node1,node2"])

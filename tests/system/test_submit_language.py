@@ -49,6 +49,37 @@ def condor(program, *arguments, **options):
                           check=True, **options).stdout
 
 
+@pytest.mark.parametrize("mpi", ["ompi4", "mpich5"])
+def test_mpirun_in_the_vanilla_universe_is_one_world(pool, mpi_program, mpi):
+    pool.host.write("job.sub", f"executable = mpirun\narguments = {mpi_program('mpihello', mpi)}\nrequest_cpus = 2\n"
+                               "output = out\nqueue\n")
+    pool("submit", "--wait", "job.sub")
+    assert [f"rank {rank} out of 2 " in pool.read("out") for rank in (0, 1)] == [True, True]
+
+
+@pytest.mark.parametrize("lines", [["input = data", "output = ./data"], ["input = data", "log = data"],
+                                   ["log = data", "error = data"]])
+def test_a_file_that_the_job_would_destroy_is_refused(pool, lines):
+    pool.host.write("data", "b\na\n")
+    assert "would be overwritten" in run(pool, "sort", *lines, code=2)
+    assert pool.read("data") == "b\na\n"
+
+
+def test_jobs_that_share_an_output_file_all_appear_in_it_and_failures_are_counted(pool):
+    pool.host.write("out", "an earlier run\n")
+    pool.host.write("job.sub", """executable = /bin/sh\narguments = "-c 'echo $(Process); exit $(Process)'"\n"""
+                               "output = out\nqueue 9\n")
+    assert "7 more jobs failed" in pool.fails(1, "submit", "--wait", "job.sub")
+    assert sorted(pool.read("out").splitlines()) == [str(number) for number in range(9)]
+
+
+@pytest.mark.parametrize("line, hint", [("error = ~/errors/e", "write $ENV(HOME)"),
+                                        ("transfer_input_files = *.dat", "patterns are not expanded"),
+                                        ("request_disk = 100000TB", "no host suits it")])
+def test_a_refusal_names_the_real_cause(pool, line, hint):
+    assert hint in run(pool, "true", line, code=2)
+
+
 def test_kill_sig_is_what_a_removed_job_gets(pool):
     job = pool.submit(f"trap 'echo caught > signal; exit' USR2; {FOREVER}", "kill_sig = SIGUSR2")
     pool.await_lines("started")

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <openssl/sha.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "launcher/os/capture.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
@@ -23,13 +23,6 @@ namespace {
 
 std::string program_path(const std::string& name) { return os::installed_path("libexec/muster/" + name); }
 
-os::Fd file_holding(std::string_view bytes) {
-  os::Fd file(check(::memfd_create("input", MFD_CLOEXEC), "make a file in memory"));
-  os::write_all(file.get(), bytes);
-  ::lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
-
 std::string complaint_in(std::string_view errors) {
   constexpr std::string_view kPrefix = "muster: ";
   const size_t start = errors.rfind(kPrefix);
@@ -39,7 +32,7 @@ std::string complaint_in(std::string_view errors) {
 class LocalCommand {
  public:
   LocalCommand(std::vector<std::string> arguments, std::string_view input) {
-    const os::Fd source = file_holding(input);
+    const os::Fd source = os::memory_file(input);
     os::Pipe errors = os::make_pipe();
     pid_ = os::spawn({.arguments = std::move(arguments), .descriptors = {source.get(), -1, errors.write.get()}});
     errors_ = std::move(errors.read);
@@ -82,7 +75,7 @@ void start_scheduler(const std::string& folder, const std::string& mode, const w
 }
 
 void become_daemon(std::vector<std::string> arguments, const std::string& input) {
-  check(::dup2(file_holding(input).get(), STDIN_FILENO), "hand a daemon its settings");
+  check(::dup2(os::memory_file(input).get(), STDIN_FILENO), "hand a daemon its settings");
   arguments[0] = program_path(arguments[0]);
   os::exec(arguments[0], arguments);
 }

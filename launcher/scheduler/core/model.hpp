@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "launcher/classad/ad.hpp"
+#include "launcher/classad/job_codes.hpp"
 #include "launcher/os/account.hpp"
 #include "rank_mapper/reservation.hpp"
 
@@ -36,11 +37,7 @@ struct JobId {
   std::string text() const { return std::to_string(cluster) + "." + std::to_string(proc); }
 };
 
-/// HTCondor's JobStatus.
-enum class Status { kIdle = 1, kRunning = 2, kRemoved = 3, kCompleted = 4, kHeld = 5 };
-
-constexpr int kParallelUniverse = 11;
-inline bool is_parallel(const classad::Ad& job) { return job.integer("JobUniverse") == kParallelUniverse; }
+using Status = JobStatus;
 
 struct Cluster {
   int64_t id = 0;

@@ -150,7 +150,8 @@ std::string shortfall_text(Shape& shape, const rank_mapper::Shortfall& shortfall
 
 std::string impossibility_text(Shape& shape, const rank_mapper::Shortfall& shortfall, const HostTable& hosts,
                                Time now) {
-  std::string text = shortfall_text(shape, shortfall, hosts, "in all");
+  std::string text;
+  bool lacks_room = false;
   size_t shown = 0;
   int64_t others = 0;
   int64_t unseen = 0;
@@ -159,15 +160,20 @@ std::string impossibility_text(Shape& shape, const rank_mapper::Shortfall& short
     if (host.retired || shape.kinds[shortfall.kind].only_host.value_or(id) != id) continue;
     if (!host.known()) {
       ++unseen;
-    } else if (shown++ < kMostHostsShown) {
-      text += "\n  " + capacity_text(shape, shortfall.kind, host, shape.fit(shortfall.kind, id, hosts, now), now);
+      continue;
+    }
+    const Fit fit = shape.fit(shortfall.kind, id, hosts, now);
+    lacks_room |= fit.verdict == Verdict::kFits || fit.verdict == Verdict::kTooSmall;
+    if (shown++ < kMostHostsShown) {
+      text += "\n  " + capacity_text(shape, shortfall.kind, host, fit, now);
     } else {
       ++others;
     }
   }
   if (others > 0) text += fmt::format("\n  and {}", count_of(others, "more host"));
   if (unseen > 0) text += fmt::format("\n  {} never joined the pool", count_of(unseen, "host"));
-  return fmt::format("{}\n  {}", text, remedy(shortfall));
+  return fmt::format("{}{}\n  {}", lacks_room ? shortfall_text(shape, shortfall, hosts, "in all") : "no host suits it",
+                     text, remedy(shortfall));
 }
 
 }  // namespace muster::scheduler
