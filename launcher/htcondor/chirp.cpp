@@ -19,6 +19,7 @@ namespace muster::htcondor {
 namespace {
 
 constexpr int kNoSuchFile = -3;
+constexpr int kOffline = -17;
 constexpr int kOwnerOnly = 0600;
 constexpr size_t kMostBytes = 16 << 20;
 /// The submit host answers nothing while it sends another node its input files.
@@ -83,6 +84,7 @@ int64_t Chirp::ask(const std::string& request, std::string_view content) {
   if (os::write_all(socket_.get(), fmt::format("{}\n{}", request, content)) != 0) fail("hung up");
   const std::optional<int64_t> reply = parse_integer(trim(read_line()));
   if (!reply) fail("gave an answer that is no number");
+  if (*reply == kOffline) throw SubmitHostGone();
   return *reply;
 }
 

@@ -9,9 +9,15 @@
 #include <string>
 #include <string_view>
 
+#include "launcher/os/failure.hpp"
 #include "launcher/os/fd.hpp"
 
 namespace muster::htcondor {
+
+/// As it is from the moment when node 0 has ended the job.
+struct SubmitHostGone : Failure {
+  SubmitHostGone() : Failure("HTCondor has lost its link to the job's submit host; see the job's log") {}
+};
 
 /// Each call blocks, and throws a Failure if Chirp is off or does not answer.
 class Chirp {

@@ -110,11 +110,16 @@ int follow_first_node(os::EventLoop& loop, const Slot& slot, mpi::Program comman
   htcondor::obey_signals();
   Note farewell = departure_note(slot);
   if (!end.failure.empty()) farewell.facts.set_string(kFailureFact, end.failure);
-  meeting.post(Meeting::Round::kDeparture, farewell);
-  if (slot.is_executable) return end.failure.empty() ? 0 : exit_code::kCouldNotRun;
-  // A node that takes no part waits for the whole launch.
-  const Meeting::Duration limit = own != nodes.end() ? std::chrono::minutes(10) : Meeting::Duration::max();
-  return exit_code_in(meeting.await_departure(0, std::chrono::steady_clock::now(), limit));
+  const int own_code = slot.is_executable && end.failure.empty() ? 0 : exit_code::kCouldNotRun;
+  try {
+    meeting.post(Meeting::Round::kDeparture, farewell);
+    if (slot.is_executable) return own_code;
+    // A node that takes no part waits for the whole launch.
+    const Meeting::Duration limit = own != nodes.end() ? std::chrono::minutes(10) : Meeting::Duration::max();
+    return exit_code_in(meeting.await_departure(0, std::chrono::steady_clock::now(), limit));
+  } catch (const htcondor::SubmitHostGone&) {
+    return own_code;  // Node 0 need not wait for this note, and has spoken for the job.
+  }
 }
 
 }  // namespace muster::run

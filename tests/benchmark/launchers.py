@@ -69,9 +69,10 @@ def peers(hosts, shape, mpi):
     label = PEER_NAMES[mpi] + (" over ssh" if shape.nodes else "")
     words = [mpi_tool("mpirun", mpi), "-n", shape.ranks, "--bind-to", "none", "--host", shape.slots]
     exports = [word for name in TUNED_MPI for word in ("-x", name)] if mpi.startswith("ompi") else []
+    hello_only = mpi == "ompi5" and shape.nodes > 0
     yield Launcher(f"{label}, tuned", mpi, ending_in_program(*words, *exports), PEER_NAMES[mpi], "bob", TUNED_MPI,
-                   hello_only=mpi == "ompi5" and shape.nodes > 0)
-    yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words))
+                   hello_only=hello_only)
+    yield Launcher(f"{label}, as installed", mpi, ending_in_program(*words), hello_only=hello_only)
 
 
 def warm_prrte(hosts, shape, mpi):

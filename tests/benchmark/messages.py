@@ -11,8 +11,9 @@ from launchers import PEER_NAMES
 SMALL, LARGE = 8, 1 << 20
 CROWD = 4 * os.cpu_count()
 # Where the ranks are, the options for that, and the rounds for each size of message.
+# mpirun would bind the ranks of two test hosts to one real core.
 PLACES = [("one host", ["-n", 2], {SMALL: 500_000, LARGE: 2000}),
-          ("two hosts", ["-n", 2, "--host", "node1,node2"], {SMALL: 20_000, LARGE: 500}),
+          ("two hosts", ["-n", 2, "--host", "node1,node2", "--bind-to", "none"], {SMALL: 20_000, LARGE: 500}),
           (f"{CROWD} ranks on {os.cpu_count()} cores", ["-n", CROWD, "--oversubscribe"], {SMALL: 2000})]
 
 

@@ -73,7 +73,7 @@ START = TARGET.Far =?= true
 class CondorPool:
     def __init__(self, hosts, version=25, cpus=2, partitionable=False, settings="", far=None):
         self.hosts, self.head, self.work = hosts, hosts.head, hosts.work
-        self.far = far
+        self.version, self.far = version, far
         self.prefix = peer(f"{PREFIXES[version]}/sbin/condor_master").parents[1]
         self._root = root = hosts.accounts["root"]
         self.folder = root.make_folder(hosts.folder / "condor")

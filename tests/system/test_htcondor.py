@@ -290,7 +290,8 @@ def test_a_job_of_another_universe_goes_unchanged(pool):
 def test_submit_waits_for_every_cluster_of_a_file(pool):
     pool.hosts.write("two.sub", "universe = local\nexecutable = /bin/true\nqueue\nexecutable = /bin/false\nqueue 2\n")
     result = pool.head.run(["muster", "submit", "two.sub", "--to", "htcondor", "--wait", "--terse"], check=False)
-    assert (result.returncode, len(result.lines)) == (1, 2), result
+    # HTCondor 25 takes only one queue statement in such a file.
+    assert (result.returncode, len(result.lines)) == ((1, 2) if pool.version == 23 else (125, 0)), result
 
 
 @pytest.mark.parametrize("lines, message", [
