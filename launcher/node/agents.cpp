@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kMostRecentUsers = 4;
 constexpr size_t kMostRunsRemembered = 256;
 /// By then a job has started, and preparing a spare no longer competes with that.
-constexpr std::chrono::milliseconds kRefillDelay{300};
+constexpr std::chrono::seconds kRefillDelay{1};
 
 os::Account own_account() {
   std::vector<gid_t> groups(check(::getgroups(0, nullptr), "read this process's groups"));
