@@ -26,6 +26,9 @@ def measure(options):
             assert not launcher.startswith("muster") or size == good * LINE_BYTES == RANKS * lines * LINE_BYTES, result
             return size / 1e6 / wall, RANKS * lines - good
 
+        bare = f"seq 0 {RANKS - 1} | xargs -P {RANKS} -I@ env PMI_RANK=@"
+        floor, _ = medians(run(bare) for _ in range(options.runs))
+        yield Figure("No launcher: the ranks write into the pipe", floor, "MB/s")
         for label, place in PLACES.items():
             theirs, torn, ours, _ = medians((*run(f"{mpi_tool('mpirun', 'mpich5')} -n {RANKS} -hosts {place}"),
                                              *run(f"muster run -H {place}")) for _ in range(options.runs))
