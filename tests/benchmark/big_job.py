@@ -8,7 +8,7 @@ import contextlib
 import re
 import statistics
 
-from figures import Figure
+from figures import Figure, median_ms
 from harness import Cluster
 from harness.programs import BUILD
 
@@ -21,9 +21,14 @@ CASES = {
 
 
 def measure(options):
-    """one real host in a world of 100,000 ranks"""
+    """mapping a million ranks, and one real host in a world of 100,000 ranks"""
     ranks, real_ranks, prefix = 100_000 // options.shrink, 4, options.prefix
     with contextlib.closing(Cluster(prefix, 0)) as hosts:
+        count = 10_000 // options.shrink
+        dry_run = ["muster", "run", "--dry-run", "-H", f"node[1-{count}]:100", "true"]
+        mapping = median_ms(hosts.head, dry_run, options.runs)
+        assert f"-{count * 100 - 1}," in (hosts.work / "out").read_text()
+        yield Figure(f"mapping {count * 100:,} ranks", mapping, "ms")
         driver = hosts.write("big-world", (BUILD / "tests/big-world").read_bytes(), 0o755)
         for case, (mpi, env) in CASES.items():
             program = options.compile("mpi_cost", mpi)
