@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(Muster VERSION 0.1.0 DESCRIPTION "An MPI-aware parallel-universe launcher" LANGUAGES C CXX)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -11,7 +11,8 @@ find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
-find_package(tomlplusplus REQUIRED)
+# Its headers hold all of its code, and its CMake package would add a shared library.
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)

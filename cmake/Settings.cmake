@@ -1,6 +1,13 @@
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Muster needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}; "
+                      "name a newer one in CC and CXX, and use a new build folder")
+endif()
+
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and scanning would turn off unity builds.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
@@ -21,9 +28,10 @@ endif()
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 
-# A launch starts three programs in a row, and loading the C++ libraries would take each a millisecond.
+# A cluster's hosts often have an older C++ runtime than the compiler's. And a launch starts three programs in a row,
+# each of which would take a millisecond to load it.
 include(CMakeDependentOption)
-cmake_dependent_option(MUSTER_STATIC_RUNTIME "Link libstdc++, fmt and protobuf into the programs of a launch" ON
+cmake_dependent_option(MUSTER_STATIC_RUNTIME "Link libstdc++ and protobuf into the programs" ON
                        "NOT MUSTER_SANITIZE" OFF)
 
 if(MUSTER_SANITIZE)

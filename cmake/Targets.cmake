@@ -5,7 +5,7 @@ function(muster_library name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(muster_${name} STATIC ${sources})
   target_include_directories(muster_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(muster_${name} PUBLIC fmt::fmt ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  target_link_libraries(muster_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
 # A folder's main.cpp. The build tree has the layout of the installed one, so programs find each other in both.
@@ -16,6 +16,12 @@ function(muster_program name destination)
                                            INSTALL_RPATH_USE_LINK_PATH ON)
   # Otherwise CMake pads the search path with an empty entry, and libraries would be looked for in the current folder.
   set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  if(MUSTER_STATIC_RUNTIME)
+    # It must then load no other C++ library, which would bring a second runtime.
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+    # The runtime's own debug information can be five times the program.
+    target_link_options(${name} PRIVATE $<$<CONFIG:Release>:LINKER:--strip-debug>)
+  endif()
   install(TARGETS ${name} DESTINATION ${destination})
 endfunction()
 
@@ -48,20 +54,6 @@ function(muster_messages name)
   target_compile_options(muster_${name}_messages PRIVATE -w)
   target_include_directories(muster_${name}_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
   target_link_libraries(muster_${name}_messages PUBLIC protobuf::libprotobuf-lite ${ARGN})
-endfunction()
-
-# For a program that users wait for. It must load no other C++ library, which would bring a second runtime.
-function(muster_quick_to_start name)
-  if(NOT MUSTER_STATIC_RUNTIME)
-    return()
-  endif()
-  if(NOT TARGET muster_fmt)
-    # Distributions ship no static fmt, but its headers hold all of its code.
-    add_library(muster_fmt OBJECT ${PROJECT_SOURCE_DIR}/cmake/static_fmt.cpp)
-    target_link_libraries(muster_fmt PRIVATE fmt::fmt-header-only)
-  endif()
-  target_link_libraries(${name} PRIVATE muster_fmt)
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
 endfunction()
 
 # A program that travels in the bundle finds its libraries beside it. Unlike RUNPATH, RPATH serves their needs too.

@@ -1,7 +1,6 @@
 // Fences, connections and groups, which are all gathers, and the on-demand modex.
+#include <format>
 #include <memory>
-
-#include <fmt/core.h>
 
 #include "pmix_server/info_list.hpp"
 #include "pmix_server/upcalls.hpp"
@@ -90,7 +89,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
                     const pmix_info_t* infos, size_t info_count, pmix_info_cbfunc_t done, void* done_data) {
   const pmix_value_t* endpoints = find_value({infos, info_count}, PMIX_GROUP_ENDPT_DATA);
   std::optional<mpi::Question> question =
-      gather(fmt::format("group {} {}", static_cast<int>(operation), name), {members, count},
+      gather(std::format("group {} {}", static_cast<int>(operation), name), {members, count},
              endpoints != nullptr ? std::string_view(endpoints->data.bo.bytes, endpoints->data.bo.size) : "");
   if (!question) return PMIX_ERR_UNREACH;
   post_question(std::move(*question), [=, kept = std::vector(members, members + count)](const mpi::Answer& answer) {
@@ -106,13 +105,9 @@ void add_exchange_upcalls(pmix_server_module_t& module) {
   module.direct_modex = fetch;
   module.group = group;
   module.connect = [](const pmix_proc_t* members, size_t count, const pmix_info_t*, size_t, pmix_op_cbfunc_t done,
-                      void* done_data) {
-    return meet("connect", {members, count}, done, done_data);
-  };
+                      void* done_data) { return meet("connect", {members, count}, done, done_data); };
   module.disconnect = [](const pmix_proc_t* members, size_t count, const pmix_info_t*, size_t, pmix_op_cbfunc_t done,
-                         void* done_data) {
-    return meet("disconnect", {members, count}, done, done_data);
-  };
+                         void* done_data) { return meet("disconnect", {members, count}, done, done_data); };
 }
 
 }  // namespace muster::pmix_server

@@ -1,15 +1,14 @@
 #include "pmix_server/info_list.hpp"
 
 #include <cstring>
+#include <format>
 #include <stdexcept>
-
-#include <fmt/core.h>
 
 namespace muster::pmix_server {
 
 void require(pmix_status_t status, const char* action) {
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
-  throw std::runtime_error(fmt::format("PMIx cannot {}: {}", action, PMIx_Error_string(status)));
+  throw std::runtime_error(std::format("PMIx cannot {}: {}", action, PMIx_Error_string(status)));
 }
 
 InfoList::~InfoList() {

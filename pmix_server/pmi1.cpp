@@ -1,8 +1,7 @@
 #include "pmix_server/pmi1.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/text.hpp"
 
@@ -49,7 +48,7 @@ std::string process_mapping(const mpi::World& world) {
     run = end;
   }
   std::string text = "(vector";
-  for (const Block& block : blocks) text += fmt::format(",({},{},{})", block.first_node, block.nodes, block.ranks_each);
+  for (const Block& block : blocks) text += std::format(",({},{},{})", block.first_node, block.nodes, block.ranks_each);
   return text.size() + 1 < kMostValueBytes ? text + ")" : "";
 }
 
@@ -58,7 +57,7 @@ Pmi1Server::Pmi1Server(Host& host, const mpi::World& world, const std::string& j
     : host_(host),
       world_(world.id()),
       universe_size_(world.universe_size()),
-      store_name_(fmt::format("muster-{}-{}", job_tag, world.id())),
+      store_name_(std::format("muster-{}-{}", job_tag, world.id())),
       send_(std::move(send)) {
   for (const auto& [rank, program] : programs) clients_[rank].program = program;
   for (const mpi::Entry& entry : world.keys()) keys_[entry.name()] = entry.value();
@@ -86,7 +85,7 @@ bool Pmi1Server::take_line(int rank, Client& client, std::string_view line) {
   Fields fields;
   for (const std::string_view word : words(line)) add_field(word, fields);
   if (fields.empty() || take_command(rank, client, fields) || take_name_command(rank, fields)) return true;
-  host_.hint(fmt::format("rank {} sent the PMI command \"{}\", which PMI-1 does not have", rank, fields["cmd"]));
+  host_.hint(std::format("rank {} sent the PMI command \"{}\", which PMI-1 does not have", rank, fields["cmd"]));
   return false;
 }
 
@@ -97,18 +96,18 @@ bool Pmi1Server::take_command(int rank, const Client& client, Fields& fields) {
     const bool spoken = fields["pmi_version"] == "1";
     if (!spoken) host_.hint("the program's MPI library asked for PMI-2; Muster offers PMIx and PMI-1");
     host_.joined(process, mpi::BY_PMI_1);
-    send_(rank, fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}\n", spoken ? 0 : -1));
+    send_(rank, std::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}\n", spoken ? 0 : -1));
   } else if (command == "get_maxes") {
-    send_(rank, fmt::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max={}\n", kMostValueBytes));
+    send_(rank, std::format("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max={}\n", kMostValueBytes));
   } else if (command == "get_appnum") {
-    send_(rank, fmt::format("cmd=appnum appnum={}\n", client.program));
+    send_(rank, std::format("cmd=appnum appnum={}\n", client.program));
   } else if (command == "get_my_kvsname") {
-    send_(rank, fmt::format("cmd=my_kvsname kvsname={}\n", store_name_));
+    send_(rank, std::format("cmd=my_kvsname kvsname={}\n", store_name_));
   } else if (command == "get_universe_size") {
-    send_(rank, fmt::format("cmd=universe_size size={}\n", universe_size_));
+    send_(rank, std::format("cmd=universe_size size={}\n", universe_size_));
   } else if (command == "put") {
     keys_[fields["key"]] = fields["value"];
-    new_keys_ += fmt::format("{}={}\n", fields["key"], fields["value"]);
+    new_keys_ += std::format("{}={}\n", fields["key"], fields["value"]);
     send_(rank, "cmd=put_result rc=0 msg=success\n");
   } else if (command == "get") {
     if (fields["key"] == kTopologyKey && !keys_.contains(kTopologyKey)) {
@@ -116,7 +115,7 @@ bool Pmi1Server::take_command(int rank, const Client& client, Fields& fields) {
     }
     const auto found = keys_.find(fields["key"]);
     send_(rank, found == keys_.end() ? "cmd=get_result rc=-1 msg=key_not_found value=unknown\n"
-                                     : fmt::format("cmd=get_result rc=0 msg=success value={}\n", found->second));
+                                     : std::format("cmd=get_result rc=0 msg=success value={}\n", found->second));
   } else if (command == "barrier_in") {
     enter_barrier();
   } else if (command == "finalize") {
@@ -144,7 +143,7 @@ bool Pmi1Server::take_name_command(int rank, Fields& fields) {
   }
   host_.ask(std::move(question), [this, rank, verb = command.substr(0, command.find('_'))](const mpi::Answer& answer) {
     const std::string port = answer.entries().empty() ? "" : "port=" + answer.entries(0).value() + " ";
-    send_(rank, fmt::format("cmd={}_result {}info=ok {}\n", verb, port,
+    send_(rank, std::format("cmd={}_result {}info=ok {}\n", verb, port,
                             answer.failed() ? "rc=1 msg=failed" : "rc=0 msg=success"));
   });
   return true;
@@ -153,8 +152,8 @@ bool Pmi1Server::take_name_command(int rank, Fields& fields) {
 void Pmi1Server::take_spawn_block(int rank, Client& client) {
   Fields fields = std::exchange(client.block, {});
   const auto for_each_pair = [&](std::string_view kind, const auto& use) {
-    for (int i = 0; fields.contains(fmt::format("{}_key_{}", kind, i)); ++i) {
-      use(fields[fmt::format("{}_key_{}", kind, i)], fields[fmt::format("{}_val_{}", kind, i)]);
+    for (int i = 0; fields.contains(std::format("{}_key_{}", kind, i)); ++i) {
+      use(fields[std::format("{}_key_{}", kind, i)], fields[std::format("{}_val_{}", kind, i)]);
     }
   };
   mpi::Spawn& spawn = *client.spawn.mutable_spawn();
@@ -162,8 +161,8 @@ void Pmi1Server::take_spawn_block(int rank, Client& client) {
   mpi::Spawn::Part& part = *spawn.add_parts();
   part.set_ranks(number_in(fields["nprocs"]));
   part.mutable_program()->add_arguments(fields["execname"]);
-  for (int i = 1; fields.contains(fmt::format("arg{}", i)); ++i) {
-    part.mutable_program()->add_arguments(fields[fmt::format("arg{}", i)]);
+  for (int i = 1; fields.contains(std::format("arg{}", i)); ++i) {
+    part.mutable_program()->add_arguments(fields[std::format("arg{}", i)]);
   }
   for_each_pair("preput",
                 [&](const std::string& key, const std::string& value) { set_entry(*spawn.add_keys(), key, value); });
@@ -173,7 +172,7 @@ void Pmi1Server::take_spawn_block(int rank, Client& client) {
   });
   if (spawn.parts_size() < number_in(fields["totspawns"])) return;
   host_.ask(std::exchange(client.spawn, {}), [this, rank](const mpi::Answer& answer) {
-    send_(rank, fmt::format("cmd=spawn_result rc={}\n", answer.failed() ? -1 : 0));
+    send_(rank, std::format("cmd=spawn_result rc={}\n", answer.failed() ? -1 : 0));
   });
 }
 

@@ -7,9 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <format>
 #include <memory>
-
-#include <fmt/core.h>
 
 #include "pmix_server/info_list.hpp"
 #include "pmix_server/port_guard.hpp"
@@ -143,13 +142,13 @@ Server::Server(Host& host, const std::string& node_name, std::string folder, hwl
 void Server::set_job(const std::string& tag, std::vector<std::string> node_names, bool lean) {
   lean_ = lean;
   // Open MPI 5 hashes what precedes the "@" to 16 bits, and takes the number after it as the rest of its job id.
-  upcall_context().namespace_prefix = fmt::format("muster-{}@", tag);
+  upcall_context().namespace_prefix = std::format("muster-{}@", tag);
   node_names_ = std::move(node_names);
 }
 
 void Server::add_world(const mpi::World& world, std::span<const LocalRank> local_ranks, bool crowded) {
   const pmix_proc_t whole = to_pmix(process_of(world.id(), kAllRanks));
-  const std::string world_folder = fmt::format("{}/world-{}", folder_, world.id());
+  const std::string world_folder = std::format("{}/world-{}", folder_, world.id());
   ::mkdir(world_folder.c_str(), S_IRWXU);
 
   InfoList job;

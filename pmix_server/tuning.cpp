@@ -81,7 +81,7 @@ Variables fabric_exclusions(const Variables& environment, const Variables& in_fi
     const std::string chosen = value_of(environment.contains(name) ? environment : in_files, name);
     if (!chosen.empty() && !chosen.starts_with('^')) {
       for (const std::string_view component : words(chosen, ", ")) {
-        if (std::find(kNeedingFabric.begin(), kNeedingFabric.end(), component) != kNeedingFabric.end()) return {};
+        if (std::ranges::contains(kNeedingFabric, component)) return {};
       }
     } else if (!environment.contains(name)) {
       exclusions[name] = (chosen.empty() ? "^" : chosen + ",") + components;

@@ -1,6 +1,6 @@
 #include "pmix_server/upcalls.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/text.hpp"
 
@@ -25,7 +25,7 @@ UpcallContext& upcall_context() {
 
 pmix_proc_t to_pmix(const mpi::Process& process) {
   pmix_proc_t converted{};
-  fmt::format("{}{}", upcall_context().namespace_prefix, process.world() + 1).copy(converted.nspace, PMIX_MAX_NSLEN);
+  std::format("{}{}", upcall_context().namespace_prefix, process.world() + 1).copy(converted.nspace, PMIX_MAX_NSLEN);
   converted.rank = process.rank() == kAllRanks ? PMIX_RANK_WILDCARD : process.rank();
   return converted;
 }

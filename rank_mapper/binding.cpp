@@ -1,8 +1,7 @@
 #include "rank_mapper/binding.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/parts.hpp"
@@ -145,10 +144,10 @@ class Binder {
     const bool declared = host_.reserved && host_.slots > size_of(host_.topology);
     if (request_.overload || declared || int64_t{ranks} * wanted <= available) return;
     const std::string_view unit = counts_cores() ? "core" : "CPU";
-    throw InputError(fmt::format(
+    throw InputError(std::format(
         "cannot bind {} to {} each: {}{} has {}; ask for fewer, or use --bind-to none or --bind-to {}:overload-allowed",
         count_of(ranks, "rank"), count_of(wanted, unit),
-        request_.map_by == Level::kHost ? "" : fmt::format("a {} of ", level_name(request_.map_by)), host_.name,
+        request_.map_by == Level::kHost ? "" : std::format("a {} of ", level_name(request_.map_by)), host_.name,
         count_of(available, unit), request_.bind_to == Level::kThread ? "hwthread" : "core"));
   }
 
@@ -202,7 +201,7 @@ void bind_to_listed_cores(const MapRequest& request, const MapHost& host, int ra
   const Level level = request.hardware_threads ? Level::kThread : Level::kCore;
   const auto check = [&](int index, const std::vector<Part>& parts, Level kind, std::string_view owner) {
     if (index < std::ssize(parts)) return;
-    throw InputError(fmt::format("the rank file puts rank {} on {} {}, but {}{} has {} for this job, counted from 0",
+    throw InputError(std::format("the rank file puts rank {} on {} {}, but {}{} has {} for this job, counted from 0",
                                  rank, level_name(kind), index, owner, host.name,
                                  count_of(std::ssize(parts), level_name(kind))));
   };

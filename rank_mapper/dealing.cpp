@@ -1,9 +1,8 @@
 #include "rank_mapper/dealing.hpp"
 
 #include <algorithm>
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/host_index.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -56,7 +55,7 @@ class Dealer {
 
   int checked_size(int64_t ranks) const {
     if (ranks + std::ssize(map_.ranks) > kMaxRanks) {
-      throw InputError(fmt::format("a job has at most {} ranks, not {}", kMaxRanks, ranks + std::ssize(map_.ranks)));
+      throw InputError(std::format("a job has at most {} ranks, not {}", kMaxRanks, ranks + std::ssize(map_.ranks)));
     }
     return static_cast<int>(ranks);
   }
@@ -66,13 +65,13 @@ class Dealer {
     const int first = static_cast<int>(map_.ranks.size());
     const int end = first + program.ranks.value_or(std::max(1, listed - first));
     if (end > listed) {
-      throw InputError(fmt::format("the rank file places {}, but the job has {}: give every rank a line",
+      throw InputError(std::format("the rank file places {}, but the job has {}: give every rank a line",
                                    count_of(listed, "rank"), end));
     }
     for (int rank = first; rank < end; ++rank) {
       const RankFileEntry& entry = request_.rank_file[rank];
       if (entry.host_number >= std::ssize(hosts_)) {
-        throw InputError(fmt::format("the rank file puts rank {} on host +n{}, but the job has {}, counted from +n0",
+        throw InputError(std::format("the rank file puts rank {} on host +n{}, but the job has {}, counted from +n0",
                                      rank, *entry.host_number, count_of(std::ssize(hosts_), "host")));
       }
       place(entry.host_number ? *entry.host_number : index_.find(entry.host), 1);
@@ -109,7 +108,7 @@ class Dealer {
       const int count = std::min(left, turns[turn].room - skipped);
       const MapHost& host = hosts_[turns[turn].host];
       if (host.max_slots && used_[turns[turn].host] + count > *host.max_slots) {
-        throw InputError(fmt::format("{} would get more ranks than its max-slots={}: ask for fewer, or raise that",
+        throw InputError(std::format("{} would get more ranks than its max-slots={}: ask for fewer, or raise that",
                                      host.name, *host.max_slots));
       }
       place(turns[turn].host, count);
@@ -140,10 +139,9 @@ class Dealer {
   void keep_host_count(const ProgramShape& program, std::vector<Share>& shares) const {
     const int count = *request_.host_count;
     if (count > std::ssize(shares)) {
-      throw InputError(fmt::format("-N asks for {}, but the job has {} ({}): lower -N, or name more hosts with -H",
-                                   count_of(count, "host"), shares.size(),
-                                   list_some(
-                                       shares.size(), [&](size_t at) { return hosts_[shares[at].host].name; }, ", ")));
+      throw InputError(std::format(
+          "-N asks for {}, but the job has {} ({}): lower -N, or name more hosts with -H", count_of(count, "host"),
+          shares.size(), list_some(shares.size(), [&](size_t at) { return hosts_[shares[at].host].name; }, ", ")));
     }
     const int even = request_.ranks_per_host.value_or((program.ranks.value_or(1) + count - 1) / count);
     std::ranges::stable_sort(shares, std::greater(), [&](const Share& share) { return std::min(share.room, even); });
@@ -162,10 +160,10 @@ class Dealer {
     for (const Share& share : shares) total += quota_of(share);
     int left = checked_size(program.ranks ? *program.ranks : std::max<int64_t>(total, 1));
     const std::string rule = request_.ranks_per_host
-                                 ? fmt::format("{} for each host", *request_.ranks_per_host)
-                                 : fmt::format("{} for each {}", *request_.ranks_per_part, level_name(request_.map_by));
+                                 ? std::format("{} for each host", *request_.ranks_per_host)
+                                 : std::format("{} for each {}", *request_.ranks_per_part, level_name(request_.map_by));
     if (left > total) {
-      throw InputError(fmt::format("{} cannot fit: {} makes {} on {}; ask for fewer, or name more hosts",
+      throw InputError(std::format("{} cannot fit: {} makes {} on {}; ask for fewer, or name more hosts",
                                    count_of(left, "rank"), rule, total, count_of(std::ssize(shares), "host")));
     }
     // -N uses every host, so one rank is kept back for each that is still to come.
@@ -185,7 +183,7 @@ class Dealer {
   }
 
   /// Deals `left` ranks round the hosts, up to each one's `limit`, and returns how many remain.
-  int deal_round(std::vector<Share>& shares, int left, int Share::*limit) const {
+  int deal_round(std::vector<Share>& shares, int left, int Share::* limit) const {
     std::vector<int> lengths;
     for (const Share& share : shares) lengths.push_back(turn_length(share, request_.dealing == Dealing::kSpan));
     go_round(shares.size(), [&](size_t at) {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/lines.hpp"
@@ -41,7 +40,7 @@ void apply_setting(std::string_view setting, HostEntry& line) {
   } else {
     const auto meant = closest_word(key, kKeys);
     throw InputError(
-        fmt::format("'{}' cannot be honoured: {}", setting,
+        std::format("'{}' cannot be honoured: {}", setting,
                     meant ? "did you mean " + *meant + "=?" : "a host takes slots=, max-slots= and user="));
   }
 }
@@ -50,31 +49,31 @@ std::vector<HostEntry> parse_line(std::string_view text) {
   const std::string closed = close_up(text.substr(0, text.find('#')));
   std::vector<std::string_view> parts = words(closed);
   // Grid Engine follows the count with a queue and a range of processors.
-  if (parts.size() == 4 && parse_integer(parts[1]) && parts[2].find('@') != std::string_view::npos) parts.resize(2);
+  if (parts.size() == 4 && parse_integer(parts[1]) && parts[2].contains('@')) parts.resize(2);
 
   HostEntry line;
   for (const std::string_view part : std::span(parts).subspan(1)) {
-    if (part.find('=') != std::string_view::npos) {
+    if (part.contains('=')) {
       apply_setting(part, line);
     } else if (parse_integer(part)) {
       line.slots = parse_count(part, "the slot count");
     } else {
-      throw InputError(fmt::format("unexpected '{}': write one host on each line, as in 'node1 slots=4'", part));
+      throw InputError(std::format("unexpected '{}': write one host on each line, as in 'node1 slots=4'", part));
     }
   }
   // slots=0 is how people keep ranks off a head node.
   if (line.slots == 0) return {};
   std::vector<HostEntry> hosts = parse_host_mentions(parts.front());
-  if (!line.user.empty()) check_account(line.user, fmt::format("{}@{}", line.user, parts.front()));
+  if (!line.user.empty()) check_account(line.user, std::format("{}@{}", line.user, parts.front()));
   for (HostEntry& host : hosts) {
-    if (!host.bare && line.slots) throw InputError(fmt::format("{} has two slot counts: keep one", host.name));
+    if (!host.bare && line.slots) throw InputError(std::format("{} has two slot counts: keep one", host.name));
     if (host.bare) host.slots = line.slots ? line.slots : line.max_slots;
     if (!line.user.empty()) host.user = line.user;
     host.bare = !host.slots;
     host.max_slots = line.max_slots;
     if (host.max_slots && host.slots > host.max_slots) {
       throw InputError(
-          fmt::format("{} has slots={}, more than its max-slots={}", host.name, *host.slots, *host.max_slots));
+          std::format("{} has slots={}, more than its max-slots={}", host.name, *host.slots, *host.max_slots));
     }
   }
   return hosts;
@@ -86,9 +85,9 @@ std::vector<HostEntry> parse_host_file(std::string_view text, std::string_view f
   std::vector<HostEntry> mentions;
   for_each_line(text, file_name, [&](std::string_view line) {
     std::ranges::move(parse_line(line), std::back_inserter(mentions));
-    if (mentions.size() > kMaxHostNames) throw InputError(fmt::format("more than {} host names", kMaxHostNames));
+    if (mentions.size() > kMaxHostNames) throw InputError(std::format("more than {} host names", kMaxHostNames));
   });
-  if (mentions.empty()) throw InputError(fmt::format("{} names no hosts: write one on each line", file_name));
+  if (mentions.empty()) throw InputError(std::format("{} names no hosts: write one on each line", file_name));
   return mentions;
 }
 

@@ -1,8 +1,7 @@
 #include "rank_mapper/host_index.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -17,17 +16,15 @@ int HostIndex::find(const std::string& name) {
     }
   }
   if (const auto place = places_.find(lower_case(name)); place != places_.end()) return place->second;
-  throw InputError(fmt::format("host {} is not among this job's hosts ({}): name only those, or leave the hosts out",
-                               name,
-                               list_some(
-                                   hosts_.size(), [&](size_t host) { return hosts_[host].name; }, ", ")));
+  throw InputError(std::format("host {} is not among this job's hosts ({}): name only those, or leave the hosts out",
+                               name, list_some(hosts_.size(), [&](size_t host) { return hosts_[host].name; }, ", ")));
 }
 
 std::string list_some(size_t count, const std::function<std::string(size_t)>& describe, std::string_view separator) {
   constexpr size_t kMostListed = 8;
   std::vector<std::string> items;
   for (size_t index = 0; index < std::min(count, kMostListed); ++index) items.push_back(describe(index));
-  if (count > kMostListed) items.push_back(fmt::format("{} more", count - kMostListed));
+  if (count > kMostListed) items.push_back(std::format("{} more", count - kMostListed));
   return join(items, separator);
 }
 

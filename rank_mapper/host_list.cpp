@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <format>
 #include <unordered_map>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -17,27 +16,27 @@ constexpr size_t kMaxQuotedLength = 60;
 constexpr auto kNowhere = std::string_view::npos;
 
 [[noreturn]] void refuse(std::string_view item, std::string_view problem) {
-  throw InputError(fmt::format("bad host '{}{}': {}", item.substr(0, kMaxQuotedLength),
+  throw InputError(std::format("bad host '{}{}': {}", item.substr(0, kMaxQuotedLength),
                                item.size() > kMaxQuotedLength ? "..." : "", problem));
 }
 
 /// Names reach the command line of ssh, so only what a host or account name can hold is let through.
 void check_name(std::string_view name, std::string_view also_allowed, std::string_view item) {
   if (name.empty()) refuse(item, "a name is missing");
-  if (name.size() > kMaxNameLength) refuse(item, fmt::format("a name has at most {} characters", kMaxNameLength));
+  if (name.size() > kMaxNameLength) refuse(item, std::format("a name has at most {} characters", kMaxNameLength));
   if (name.front() == '-') refuse(item, "a name cannot start with '-'");
   if (name.find("\xC2\xA0") != kNowhere) refuse(item, "it holds a no-break space; type a plain one");
   for (const char letter : name) {
     const auto byte = static_cast<unsigned char>(letter);
     if (std::isalnum(byte) != 0 || letter == '-' || letter == '_' || letter == '.') continue;
     if (also_allowed.find(letter) != kNowhere) continue;
-    refuse(item, std::isprint(byte) != 0 ? fmt::format("a name cannot hold '{}'", letter)
-                                         : fmt::format("a name cannot hold the byte {:#04x}", byte));
+    refuse(item, std::isprint(byte) != 0 ? std::format("a name cannot hold '{}'", letter)
+                                         : std::format("a name cannot hold the byte {:#04x}", byte));
   }
 }
 
 [[noreturn]] void refuse_too_many(std::string_view item) {
-  refuse(item, fmt::format("the list would have more than {} names", kMaxHostNames));
+  refuse(item, std::format("the list would have more than {} names", kMaxHostNames));
 }
 
 /// "1-3,07" gives 1, 2, 3 and 07.
@@ -51,7 +50,7 @@ std::vector<std::string> expand_numbers(std::string_view ranges, size_t room, st
     if (!first || !last || *last < *first) refuse(item, "write a range from low to high, as in node[1-4,7]");
     if (static_cast<size_t>(*last - *first) >= room - numbers.size()) refuse_too_many(item);
     for (int64_t step = 0; step <= *last - *first; ++step) {
-      numbers.push_back(fmt::format("{:0{}}", *first + step, first_text.size()));
+      numbers.push_back(std::format("{:0{}}", *first + step, first_text.size()));
     }
     if (numbers.back().size() > kMaxNameLength) refuse(item, "a number is too long");
   }
@@ -86,7 +85,7 @@ bool is_ipv6_address(std::string_view text) {
 void add_item(std::string_view item, std::vector<HostEntry>& mentions) {
   // The resolver would take a lone number for an address.
   if (parse_integer(item) && !mentions.empty() && !parse_integer(mentions.back().name)) {
-    refuse(item, fmt::format("if it is a slot count, write {}:{}", mentions.back().name, item));
+    refuse(item, std::format("if it is a slot count, write {}:{}", mentions.back().name, item));
   }
   HostEntry entry{.slots = 1, .bare = true};
   std::string_view rest = item;
@@ -101,7 +100,7 @@ void add_item(std::string_view item, std::vector<HostEntry>& mentions) {
     entry.bare = count == "*";
     entry.slots = entry.bare
                       ? std::nullopt
-                      : std::optional(parse_count(count, fmt::format("the slot count of {}", rest.substr(0, colon))));
+                      : std::optional(parse_count(count, std::format("the slot count of {}", rest.substr(0, colon))));
     rest = rest.substr(0, colon);
   }
   if (rest.starts_with('[') && rest.ends_with(']') && is_ipv6_address(rest.substr(1, rest.size() - 2))) {
@@ -123,7 +122,7 @@ void add_to(HostEntry& first, const HostEntry& repeat) {
   if (!repeat.user.empty()) {
     if (!first.user.empty() && first.user != repeat.user) {
       throw InputError(
-          fmt::format("host {} is listed with two accounts, {} and {}: keep one", first.name, first.user, repeat.user));
+          std::format("host {} is listed with two accounts, {} and {}: keep one", first.name, first.user, repeat.user));
     }
     first.user = repeat.user;
   }
@@ -142,7 +141,7 @@ void check_account(std::string_view user, std::string_view item) { check_name(us
 int parse_count(std::string_view text, std::string_view what) {
   const auto count = parse_integer(trim(text));
   if (!count || *count < 1 || *count > kMaxRanks) {
-    throw InputError(fmt::format("{} must be a whole number from 1 to {}, not '{}'", what, kMaxRanks,
+    throw InputError(std::format("{} must be a whole number from 1 to {}, not '{}'", what, kMaxRanks,
                                  text.substr(0, kMaxQuotedLength)));
   }
   return static_cast<int>(*count);

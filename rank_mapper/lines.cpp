@@ -1,6 +1,6 @@
 #include "rank_mapper/lines.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -11,8 +11,8 @@ void for_each_line(std::string_view text, std::string_view file_name,
                    const std::function<void(std::string_view)>& read) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  if (text.find('\0') != std::string_view::npos) {
-    throw InputError(fmt::format("{} is UTF-16 or is not text: save it as UTF-8", file_name));
+  if (text.contains('\0')) {
+    throw InputError(std::format("{} is UTF-16 or is not text: save it as UTF-8", file_name));
   }
   for (int number = 1; !text.empty(); ++number) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
@@ -22,7 +22,7 @@ void for_each_line(std::string_view text, std::string_view file_name,
     try {
       if (!line.empty() && !line.starts_with('#')) read(line);
     } catch (const InputError& error) {
-      throw InputError(fmt::format("{}:{}: {}", file_name, number, error.what()));
+      throw InputError(std::format("{}:{}: {}", file_name, number, error.what()));
     }
   }
 }

@@ -1,8 +1,7 @@
 #include "rank_mapper/rank_file.hpp"
 
+#include <format>
 #include <map>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/host_list.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -14,7 +13,7 @@ namespace {
 
 int parse_index(std::string_view text, std::string_view what) {
   const auto index = parse_integer(text);
-  if (!index || *index < 0 || *index >= kMaxRanks) throw InputError(fmt::format("'{}' is not a {} number", text, what));
+  if (!index || *index < 0 || *index >= kMaxRanks) throw InputError(std::format("'{}' is not a {} number", text, what));
   return static_cast<int>(*index);
 }
 
@@ -30,7 +29,7 @@ void add_cores(std::string_view list, std::vector<CoreRange>& cores) {
       const size_t dash = part.find('-');
       range.first = part == "*" ? 0 : parse_index(part.substr(0, dash), "core");
       range.last = dash == std::string_view::npos ? range.first : parse_index(part.substr(dash + 1), "core");
-      if (*range.last < range.first) throw InputError(fmt::format("write the range '{}' from low to high", part));
+      if (*range.last < range.first) throw InputError(std::format("write the range '{}' from low to high", part));
       if (part == "*") range.last.reset();
       cores.push_back(range);
     }
@@ -50,20 +49,20 @@ void add_line(std::string_view line, std::map<int, RankFileEntry>& entries) {
   } else {
     const std::vector<HostEntry> hosts = parse_host_mentions(parts[2]);
     if (hosts.size() != 1 || !hosts[0].bare || !hosts[0].user.empty()) {
-      throw InputError(fmt::format("'{}' is not one host's name", parts[2]));
+      throw InputError(std::format("'{}' is not one host's name", parts[2]));
     }
     entry.host = hosts[0].name;
   }
   std::string list;
   for (size_t index = 4; index < parts.size(); ++index) {
     if (!list.empty() && list.back() != ',' && list.back() != ';') {
-      throw InputError(fmt::format("unexpected '{}' after slot={}", parts[index], list));
+      throw InputError(std::format("unexpected '{}' after slot={}", parts[index], list));
     }
     list += parts[index];
   }
   add_cores(list, entry.cores);
   const int rank = parse_index(parts[1], "rank");
-  if (!entries.emplace(rank, std::move(entry)).second) throw InputError(fmt::format("rank {} is placed twice", rank));
+  if (!entries.emplace(rank, std::move(entry)).second) throw InputError(std::format("rank {} is placed twice", rank));
 }
 
 }  // namespace
@@ -77,7 +76,7 @@ std::vector<RankFileEntry> parse_rank_file(std::string_view text, std::string_vi
     ranks.push_back(std::move(entry));
   }
   if (ranks.empty() || ranks.size() < entries.size()) {
-    throw InputError(fmt::format("{} does not place rank {}: give every rank a line", file_name, ranks.size()));
+    throw InputError(std::format("{} does not place rank {}: give every rank a line", file_name, ranks.size()));
   }
   return ranks;
 }

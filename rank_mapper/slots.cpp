@@ -1,9 +1,8 @@
 #include "rank_mapper/slots.hpp"
 
 #include <algorithm>
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/host_index.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -35,13 +34,13 @@ std::string way_to_more_slots(const MapRequest& request, const MapHost& host, in
   if (host.reserved) return "reserve more CPUs";
   if (!host.slots && request.cpus_per_rank > 1) return "lower the CPUs for each rank";
   if (host.max_slots) return "raise slots= and max-slots= in the host file";
-  return fmt::format("give hosts more slots (as in -H {}:{})", host.name,
+  return std::format("give hosts more slots (as in -H {}:{})", host.name,
                      slots_of(host, request, !request.whole_cores) + missing);
 }
 
 }  // namespace
 
-int64_t total_of(std::span<const Share> shares, int Share::*field) {
+int64_t total_of(std::span<const Share> shares, int Share::* field) {
   int64_t total = 0;
   for (const Share& share : shares) total += share.*field;
   return total;
@@ -64,18 +63,18 @@ void refuse_too_few_slots(const MapRequest& request, std::span<const MapHost> ho
   const int64_t room = total_of(shares, field);
   const std::string sum = list_some(
       shares.size(),
-      [&](size_t index) { return fmt::format("{}:{}", hosts[shares[index].host].name, shares[index].*field); }, " + ");
+      [&](size_t index) { return std::format("{}:{}", hosts[shares[index].host].name, shares[index].*field); }, " + ");
   const int cpus_per_rank = request.cpus_per_rank.value_or(1);
   std::string fix = request.oversubscribe ? "raise max-slots"
                                           : way_to_more_slots(request, hosts[shares.front().host], ranks - room) +
                                                 ", or add --oversubscribe";
   if (room > 0) {
-    fix = fmt::format("ask for at most {}, {}{}", count_of(room, "rank"), request.oversubscribe ? "or " : "", fix);
+    fix = std::format("ask for at most {}, {}{}", count_of(room, "rank"), request.oversubscribe ? "or " : "", fix);
   }
-  throw InputError(fmt::format("{}{} cannot fit in {} ({}){}: {}", count_of(ranks, "rank"),
-                               cpus_per_rank > 1 ? fmt::format(" of {} CPUs", cpus_per_rank) : "",
+  throw InputError(std::format("{}{} cannot fit in {} ({}){}: {}", count_of(ranks, "rank"),
+                               cpus_per_rank > 1 ? std::format(" of {} CPUs", cpus_per_rank) : "",
                                count_of(room, "slot"), sum,
-                               taken > 0 ? fmt::format(" left after the first {}", count_of(taken, "rank")) : "", fix));
+                               taken > 0 ? std::format(" left after the first {}", count_of(taken, "rank")) : "", fix));
 }
 
 }  // namespace muster::rank_mapper

@@ -19,7 +19,7 @@ struct Share {
   int ranks = 0;
 };
 
-int64_t total_of(std::span<const Share> shares, int Share::*field);
+int64_t total_of(std::span<const Share> shares, int Share::* field);
 
 /// Each host's room before any rank is placed.
 std::vector<int> count_slots(const MapRequest& request, std::span<const MapHost> hosts);

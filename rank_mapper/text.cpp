@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-
-#include <fmt/core.h>
+#include <format>
 
 namespace muster {
 namespace {
@@ -93,13 +92,13 @@ std::optional<int64_t> parse_integer(std::string_view text) {
 }
 
 std::string count_of(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string abridged_list(const std::vector<std::string>& items) {
   constexpr size_t kMostShown = 8;
   if (items.size() <= kMostShown) return join(items, ", ");
-  return fmt::format("{} and {} more", join(std::span(items).first(kMostShown), ", "), items.size() - kMostShown);
+  return std::format("{} and {} more", join(std::span(items).first(kMostShown), ", "), items.size() - kMostShown);
 }
 
 std::optional<std::string> closest_word(std::string_view word, std::span<const std::string_view> candidates) {
@@ -117,14 +116,13 @@ std::optional<std::string> closest_word(std::string_view word, std::span<const s
 
 std::string shell_quote(std::string_view text) {
   const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-+./:,@").find(static_cast<char>(letter)) != std::string::npos;
+    return std::isalnum(letter) != 0 || std::string_view("_-+./:,@").contains(static_cast<char>(letter));
   };
   if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
   std::string quoted = "'";
   for (const char letter : text) {
     // csh expands ! even between single quotes.
-    quoted += letter == '\'' || letter == '!' ? fmt::format("'\\{}'", letter) : std::string(1, letter);
+    quoted += letter == '\'' || letter == '!' ? std::format("'\\{}'", letter) : std::string(1, letter);
   }
   return quoted + "'";
 }

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <optional>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/text.hpp"
 
@@ -33,15 +32,15 @@ bool is_run(const Request& request) { return request.form == Form::kRun || reque
 
 /// The line that gives each rank `cpus`.
 std::string line_for(int64_t cpus, const wire::Usage& job, const Request& request) {
-  if (is_run(request)) return fmt::format("use -c {}", cpus);
+  if (is_run(request)) return std::format("use -c {}", cpus);
   const int64_t ranks = ranks_per_slot(job, request);
-  const std::string line = fmt::format("set request_cpus = {}", cpus * ranks);
+  const std::string line = std::format("set request_cpus = {}", cpus * ranks);
   if (cpus == 1) return line;
-  if (request.form == Form::kSubmittedMpirun) return fmt::format("{} and +MusterRanksPerSlot = {}", line, ranks);
+  if (request.form == Form::kSubmittedMpirun) return std::format("{} and +MusterRanksPerSlot = {}", line, ranks);
   // Ranks that are neither nodes nor spawned come from a script's mpirun, which starts one for each CPU unless told.
   const bool spawned = !job.ranks().empty() && job.ranks().rbegin()->world() > 0;
   if (spawned || std::cmp_equal(job.rank_count(), request.slots)) return line;
-  return fmt::format("{} and give mpirun -np {}", line, job.rank_count());
+  return std::format("{} and give mpirun -np {}", line, job.rank_count());
 }
 
 /// The mean of all ranks. It includes the work that belongs to none, such as that of a script's mpirun.
@@ -69,7 +68,7 @@ Advice on_crowding(const wire::Usage& job, const Request& request) {
   std::for_each(job.ranks().begin(), job.ranks().end(), consider);
   if (worst == nullptr) consider(average);
   if (worst == nullptr) return std::nullopt;
-  return fmt::format("{} busy threads shared {}{}: {}", worst->peak_threads(), count_of(worst->cpus(), "CPU"),
+  return std::format("{} busy threads shared {}{}: {}", worst->peak_threads(), count_of(worst->cpus(), "CPU"),
                      job.rank_count() > 1 && worst != &average ? " in " + rank_name(*worst) : "",
                      line_for(worst->peak_threads(), job, request));
 }
@@ -85,7 +84,7 @@ Advice on_idle_cpus(const wire::Usage& job, const Request& request) {
   for (const wire::Usage& rank : job.ranks()) most = std::max(most, demand(rank));
   const auto needed = std::max<int64_t>(std::llround(std::ceil(most - 0.2)), 1);
   if (most > kUnderused * average.cpus() || std::cmp_greater_equal(needed, average.cpus())) return std::nullopt;
-  return fmt::format("used {:.1f} of {} CPUs: {}", cpus_used(job), request.cpus, line_for(needed, job, request));
+  return std::format("used {:.1f} of {} CPUs: {}", cpus_used(job), request.cpus, line_for(needed, job, request));
 }
 
 Advice on_balance(const wire::Usage& job, const Request& request) {
@@ -102,9 +101,9 @@ Advice on_balance(const wire::Usage& job, const Request& request) {
   if (longest < kShortestSeconds / 2 || longest < seconds(job.wall_us()) / 10 || longest < kUneven * usual)
     return std::nullopt;
   const char* others = longest < kUneven * work[work.size() - 2].first ? "most" : "the rest";
-  const std::string how = longest > 20 * usual ? fmt::format("worked while {} were idle", others)
-                                               : fmt::format("worked {:.0f}x longer than {}", longest / usual, others);
-  return fmt::format("{} {}: share the work more evenly, or lower {}", rank_name(*rank), how,
+  const std::string how = longest > 20 * usual ? std::format("worked while {} were idle", others)
+                                               : std::format("worked {:.0f}x longer than {}", longest / usual, others);
+  return std::format("{} {}: share the work more evenly, or lower {}", rank_name(*rank), how,
                      is_run(request)     ? "-n"
                      : request.slots > 1 ? "machine_count"
                                          : "request_cpus");
@@ -114,12 +113,12 @@ Advice on_idle_memory(const wire::Usage& job, const Request& /*request*/) {
   const auto limit = static_cast<int64_t>(job.slot_limit_mb());
   const int64_t used = megabytes(job.slot_memory_kb());
   if (limit < 4 * used || limit < used + kLeastSpareMb) return std::nullopt;
-  return fmt::format("used {} of {} MB: set request_memory = {}M", used, limit, suggested_memory_mb(job));
+  return std::format("used {} of {} MB: set request_memory = {}M", used, limit, suggested_memory_mb(job));
 }
 
 Advice on_straying(const wire::Usage& job, const Request& /*request*/) {
   if (job.threads_put_back() == 0) return std::nullopt;
-  return fmt::format(
+  return std::format(
       "threads left their CPUs and were put back {}: turn off the program's own binding, or bind within "
       "MUSTER_CPU_LIST",
       count_of(job.threads_put_back(), "time"));

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/accounting/advice.hpp"
 #include "rank_mapper/text.hpp"
@@ -31,14 +30,14 @@ void draw_ranks(wire::Usage job, std::vector<std::string>& lines) {
   for (const wire::Usage& rank : job.ranks()) {
     // Over the job's time, so that a rank which ended early shows as idle.
     const double used = cpu_seconds(rank) / std::max(seconds(job.wall_us()), 1e-6);
-    lines.push_back(fmt::format("{:{}} {} {:.1f} of {} on {:{}}  {:.2f} s CPU, {:.2f} s waiting, {} MB, {}",
+    lines.push_back(std::format("{:{}} {} {:.1f} of {} on {:{}}  {:.2f} s CPU, {:.2f} s waiting, {} MB, {}",
                                 rank_name(rank), std::max<size_t>(name_width, 7), bar(used, rank.cpus()), used,
                                 rank.cpus(), rank.host(), host_width, cpu_seconds(rank), seconds(rank.wait_us()),
                                 megabytes(rank.peak_memory_kb()), count_of(rank.peak_threads(), "thread")));
   }
   if (static_cast<int>(job.rank_count()) > job.ranks_size()) {
     lines.push_back(
-        fmt::format("these are {} of {} ranks, from the idlest to the busiest", job.ranks_size(), job.rank_count()));
+        std::format("these are {} of {} ranks, from the idlest to the busiest", job.ranks_size(), job.rank_count()));
   }
 }
 
@@ -48,14 +47,14 @@ std::vector<std::string> draw_report(const wire::Usage& job, const Request& requ
   const auto cpus = static_cast<double>(request.cpus);
   const int64_t slot_mb = megabytes(job.slot_memory_kb());
   std::vector<std::string> lines = {
-      fmt::format("time    {:.2f} s wall, {:.2f} s user, {:.2f} s system, {:.2f} s waiting for a core",
+      std::format("time    {:.2f} s wall, {:.2f} s user, {:.2f} s system, {:.2f} s waiting for a core",
                   seconds(job.wall_us()), seconds(job.user_cpu_us()), seconds(job.system_cpu_us()),
                   seconds(job.wait_us())),
-      fmt::format("CPUs    {} {:.1f} of {}", bar(cpus_used(job), cpus), cpus_used(job), request.cpus),
-      fmt::format("threads {} {} busy at the peak", bar(job.peak_threads(), cpus), job.peak_threads()),
+      std::format("CPUs    {} {:.1f} of {}", bar(cpus_used(job), cpus), cpus_used(job), request.cpus),
+      std::format("threads {} {} busy at the peak", bar(job.peak_threads(), cpus), job.peak_threads()),
       job.slot_limit_mb() == 0
-          ? fmt::format("memory  {} MB at the peak", megabytes(job.peak_memory_kb()))
-          : fmt::format("memory  {} {} of {} MB{}",
+          ? std::format("memory  {} MB at the peak", megabytes(job.peak_memory_kb()))
+          : std::format("memory  {} {} of {} MB{}",
                         bar(static_cast<double>(slot_mb), static_cast<double>(job.slot_limit_mb())), slot_mb,
                         job.slot_limit_mb(), request.slots > 1 ? " in the fullest slot" : "")};
   if (job.rank_count() > 1) draw_ranks(job, lines);

@@ -1,8 +1,7 @@
 #include "launcher/accounting/usage.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 namespace muster::accounting {
 
@@ -11,7 +10,7 @@ double cpus_used(const wire::Usage& usage) {
 }
 
 std::string rank_name(const wire::Usage& rank) {
-  return fmt::format("{}rank {}", rank.world() > 0 ? "spawned " : "", rank.rank());
+  return std::format("{}rank {}", rank.world() > 0 ? "spawned " : "", rank.rank());
 }
 
 void add_host(wire::Usage host, const std::string& name, wire::Usage& job) {

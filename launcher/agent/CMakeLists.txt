@@ -1,4 +1,3 @@
 muster_library(agent PUBLIC muster_hardware muster_job_messages muster_meter muster_pmix_server muster_relay muster_staging muster_variables muster_wire)
 muster_program(muster-agent libexec/muster muster_agent)
 muster_bundled(muster-agent)
-muster_quick_to_start(muster-agent)

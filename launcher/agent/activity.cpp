@@ -1,8 +1,7 @@
 #include "launcher/agent/activity.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/agent/process_tree.hpp"
 #include "rank_mapper/text.hpp"
@@ -18,7 +17,7 @@ constexpr uint64_t kLeastCpuUs = 30'000;
 constexpr uint64_t kLeastBytes = 64 << 10;
 
 uint64_t io_bytes_of(pid_t pid) {
-  const std::string text = os::read_file_or_empty(fmt::format("/proc/{}/io", pid));
+  const std::string text = os::read_file_or_empty(std::format("/proc/{}/io", pid));
   const std::vector<std::string_view> fields = words(text);  // "rchar: N wchar: N ..."
   return fields.size() < 4 ? 0 : parse_integer(fields[1]).value_or(0) + parse_integer(fields[3]).value_or(0);
 }

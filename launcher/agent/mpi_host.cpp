@@ -73,7 +73,7 @@ void MpiHost::ask(mpi::Question question, pmix_server::OnAnswer on_answer) {
 std::string MpiHost::topology_file() {
   const std::string path = session_.folder + "/topology.xml";
   // PMI-1 has no way to send a space.
-  return path.find(' ') == std::string::npos && (::access(path.c_str(), F_OK) == 0 || hardware_.save(path)) ? path : "";
+  return !path.contains(' ') && (::access(path.c_str(), F_OK) == 0 || hardware_.save(path)) ? path : "";
 }
 
 void MpiHost::hint(const std::string& text) {

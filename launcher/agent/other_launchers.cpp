@@ -1,6 +1,6 @@
 #include "launcher/agent/other_launchers.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 namespace muster::agent {
 namespace {
@@ -20,12 +20,12 @@ void write_host_files(const Session& session, const wire::Job& job) {
   std::string open_mpi;
   std::string hydra;
   for (const wire::HostCpus& host : job.hosts()) {
-    open_mpi += fmt::format("{} slots={}\n", host.name(), host.cpus());
-    hydra += fmt::format("{}:{}\n", host.name(), host.cpus());
+    open_mpi += std::format("{} slots={}\n", host.name(), host.cpus());
+    hydra += std::format("{}:{}\n", host.name(), host.cpus());
   }
   os::write_file(host_file(session), open_mpi);
   os::write_file(hydra_host_file(session), hydra);
-  os::write_file(decoy_host_file(session), fmt::format("{}\n", kDecoyHost));
+  os::write_file(decoy_host_file(session), std::format("{}\n", kDecoyHost));
 }
 
 os::Environment other_launcher_variables(const Session& session, bool is_first_rank) {

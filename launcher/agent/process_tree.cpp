@@ -7,8 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/event_loop.hpp"
 #include "launcher/os/fd.hpp"
@@ -36,14 +35,14 @@ std::vector<meter::Stat> descendants() {
 bool is_attached(const meter::Stat& process) { return process.parent != 0 && process.session == ::getsid(0); }
 
 bool waits_to_read(pid_t root, int pipe) {
-  struct stat ours {};
+  struct stat ours{};
   if (::fstat(pipe, &ours) != 0) return false;
   std::vector<pid_t> readers = meter::descendants_of(root);
   readers.push_back(root);
   return std::ranges::any_of(readers, [&](pid_t pid) {
-    struct stat theirs {};
-    return os::read_file_or_empty(fmt::format("/proc/{}/syscall", pid)).starts_with(fmt::format("{} 0x0 ", SYS_read)) &&
-           ::stat(fmt::format("/proc/{}/fd/0", pid).c_str(), &theirs) == 0 && theirs.st_ino == ours.st_ino;
+    struct stat theirs{};
+    return os::read_file_or_empty(std::format("/proc/{}/syscall", pid)).starts_with(std::format("{} 0x0 ", SYS_read)) &&
+           ::stat(std::format("/proc/{}/fd/0", pid).c_str(), &theirs) == 0 && theirs.st_ino == ours.st_ino;
   });
 }
 

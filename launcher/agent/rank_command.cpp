@@ -3,9 +3,8 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <format>
 #include <fstream>
-
-#include <fmt/core.h>
 
 #include "launcher/agent/other_launchers.hpp"
 #include "launcher/agent/site_slot.hpp"
@@ -67,21 +66,21 @@ std::string choose_folder(const JobContext& context, const mpi::Program& program
   if (is_folder(folder)) return folder;
   const std::string why = error_text(errno);
   if (program.folder() != context.job.optional_folder()) {
-    throw Failure(fmt::format("cannot enter the folder {}: {}", folder, why));
+    throw Failure(std::format("cannot enter the folder {}: {}", folder, why));
   }
   const auto home = environment.find("HOME");
   std::string instead = home != environment.end() && is_folder(home->second) ? home->second : "/";
-  notice = fmt::format("cannot enter {} ({}), so ranks there start in {}", folder, why, instead);
+  notice = std::format("cannot enter {} ({}), so ranks there start in {}", folder, why, instead);
   return instead;
 }
 
 std::string find_program(const std::string& name, const std::string& folder, const std::string& path,
                          bool folder_first) {
-  if (name.find('/') != std::string::npos) return fs::path(folder) / name;
+  if (name.contains('/')) return fs::path(folder) / name;
   if (auto found = os::find_program(name, folder_first ? ".:" + path : path + ":.", folder)) return *found;
   std::string nearby = fs::path(folder) / name;
   if (!name.empty() && ::access(nearby.c_str(), F_OK) == 0) return nearby;  // Starting it will say what is wrong.
-  throw Failure(fmt::format("cannot find {} in {} or on PATH; check the name, and that this host has it", name, folder),
+  throw Failure(std::format("cannot find {} in {} or on PATH; check the name, and that this host has it", name, folder),
                 exit_code::kNotFound);
 }
 
@@ -207,15 +206,15 @@ pid_t start_program(os::Command command) {
     std::error_code ignored;
     if (!fs::is_regular_file(command.program, ignored)) throw;
     if (::access(command.program.c_str(), X_OK) != 0) {
-      throw Failure(fmt::format("{}; make it executable with chmod +x", failure.what()), failure.code());
+      throw Failure(std::format("{}; make it executable with chmod +x", failure.what()), failure.code());
     }
     const std::string line = first_line_of(command.program);
     const auto explain = [&](const std::string& why) {
-      return Failure(fmt::format("cannot run {}: {}", command.program, why), exit_code::kNotExecutable);
+      return Failure(std::format("cannot run {}: {}", command.program, why), exit_code::kNotExecutable);
     };
     if (line.ends_with('\r')) throw explain("its lines end as on Windows; convert it with dos2unix");
     if (line.starts_with("\xEF\xBB\xBF")) throw explain("it starts with a byte-order mark; save it as plain UTF-8");
-    if (line.starts_with("#!")) throw explain(fmt::format("its interpreter, {}, cannot be run", trim(line.substr(2))));
+    if (line.starts_with("#!")) throw explain(std::format("its interpreter, {}, cannot be run", trim(line.substr(2))));
     if (line.starts_with("\177ELF")) {
       throw failure.code() == exit_code::kNotFound ? explain("its dynamic loader is missing; build it for this host")
                                                    : failure;

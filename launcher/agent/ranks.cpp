@@ -7,8 +7,6 @@
 #include <csignal>
 #include <set>
 
-#include <fmt/core.h>
-
 #include "launcher/agent/process_tree.hpp"
 #include "launcher/os/failure.hpp"
 
@@ -90,10 +88,9 @@ void Ranks::serve_pmi1(const wire::Launch& launch) {
   std::map<int, uint32_t> programs;
   for (const wire::Launch::Rank& rank : launch.ranks()) programs[rank.rank()] = rank.program_number();
   const uint32_t world = launch.world().id();
-  pmi_servers_.try_emplace(world, host_, launch.world(), context_.job.tag(), programs,
-                           [this, world](int rank, const std::string& line) {
-                             pmi_sockets_.at({world, rank}).send(line);
-                           });
+  pmi_servers_.try_emplace(
+      world, host_, launch.world(), context_.job.tag(), programs,
+      [this, world](int rank, const std::string& line) { pmi_sockets_.at({world, rank}).send(line); });
 }
 
 void Ranks::start_rank(const wire::Launch& launch, int local_rank, const PreparedProgram& program) {

@@ -9,8 +9,7 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -40,7 +39,7 @@ void allow_removal(const fs::path& folder) {
 }
 
 bool is_own(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return ::lstat(path.c_str(), &status) == 0 && status.st_uid == ::geteuid();
 }
 
@@ -90,7 +89,7 @@ Session Session::latest() const {
 
 std::string Session::make_scratch(uint32_t node) const {
   if (!is_own(scratch)) make_private_folder(scratch);
-  std::string path = fmt::format("{}/node{}", scratch, node);
+  std::string path = std::format("{}/node{}", scratch, node);
   if (!is_own(path)) make_private_folder(path);
   return path;
 }

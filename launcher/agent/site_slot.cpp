@@ -34,7 +34,7 @@ constexpr std::string_view kAncestors = "_CONDOR_ANCESTOR_";
 os::Environment slot_variables() {
   os::Environment variables = os::current_environment();
   std::erase_if(variables, [](const auto& variable) {
-    return !variable.first.starts_with(kAncestors) && std::ranges::count(kSlotVariables, variable.first) == 0;
+    return !variable.first.starts_with(kAncestors) && !std::ranges::contains(kSlotVariables, variable.first);
   });
   return variables;
 }

@@ -1,8 +1,7 @@
 #include "launcher/classad/analysis.hpp"
 
+#include <format>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/functions.hpp"
 #include "rank_mapper/text.hpp"
@@ -66,9 +65,9 @@ std::optional<std::string> find_bad_call(const Expression& expression) {
     if (function == nullptr) {
       const std::optional<std::string> meant = closest_word(node.name(), function_names());
       problem =
-          fmt::format("there is no function {}(){}", node.name(), meant ? "; did you mean " + *meant + "()?" : "");
+          std::format("there is no function {}(){}", node.name(), meant ? "; did you mean " + *meant + "()?" : "");
     } else if (!function->takes(node.operands.size())) {
-      problem = fmt::format("{}() does not take {}", function->name, count_of(std::ssize(node.operands), "argument"));
+      problem = std::format("{}() does not take {}", function->name, count_of(std::ssize(node.operands), "argument"));
     }
   });
   return problem;

@@ -1,7 +1,6 @@
 // Expressions as text.
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "rank_mapper/text.hpp"
@@ -18,7 +17,7 @@ std::string joined_operands(const Node& node) {
 std::string chain_text(const Node& node) {
   std::string text = node.operands[0].text();
   for (size_t i = 1; i < node.operands.size(); ++i) {
-    text += fmt::format(" {} {}", syntax_of(node.operator_before(i)).text, node.operands[i].text());
+    text += std::format(" {} {}", syntax_of(node.operator_before(i)).text, node.operands[i].text());
   }
   return text;
 }
@@ -44,7 +43,7 @@ std::string text_with_caret(std::string_view text, size_t offset) {
   const std::string_view cut = start > 0 ? "..." : "";
   const std::string_view before = text.substr(start, offset - start);
   const size_t column = cut.size() + before.size() - std::ranges::count_if(before, continues_character);
-  return fmt::format("    {}{}{}\n    {}^", cut, shown, end < text.size() ? "..." : "", std::string(column, ' '));
+  return std::format("    {}{}{}\n    {}^", cut, shown, end < text.size() ? "..." : "", std::string(column, ' '));
 }
 
 SyntaxError::SyntaxError(const std::string& problem, std::string_view text, size_t offset)
@@ -61,7 +60,7 @@ std::string name_text(std::string_view name) { return is_plain_name(name) ? std:
 std::string record_text(const Ad& record) {
   std::string text;
   record.for_each([&](std::string_view name, const Expression& expression) {
-    text += fmt::format("{}{} = {}", text.empty() ? "" : "; ", name_text(name), expression.text());
+    text += std::format("{}{} = {}", text.empty() ? "" : "; ", name_text(name), expression.text());
   });
   return "[ " + text + " ]";
 }
@@ -94,17 +93,17 @@ std::string Expression::text() const {
     case Kind::kChain:
       return chain_text(top);
     case Kind::kConditional:
-      return fmt::format("{} ? {} : {}", operand(0), operand(1), operand(2));
+      return std::format("{} ? {} : {}", operand(0), operand(1), operand(2));
     case Kind::kDefault:
       return operand(0) + " ?: " + operand(1);
     case Kind::kLooseDefault:
       return operand(0) + " ? : " + operand(1);
     case Kind::kSubscript:
-      return fmt::format("{}[{}]", operand(0), operand(1));
+      return std::format("{}[{}]", operand(0), operand(1));
     case Kind::kSelect:
       return operand(0) + (top.operands[0].literal() != nullptr ? " ." : ".") + name_text(top.name());
     case Kind::kCall:
-      return fmt::format("{}({})", top.name(), joined_operands(top));
+      return std::format("{}({})", top.name(), joined_operands(top));
     case Kind::kList:
       return "{ " + joined_operands(top) + " }";
   }

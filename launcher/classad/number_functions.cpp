@@ -3,9 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <ctime>
+#include <format>
 #include <random>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/functions.hpp"
 #include "launcher/classad/operators.hpp"
@@ -72,7 +71,7 @@ Value interval(const Call& call) {
   const int64_t total = *call[0].integer();
   const uint64_t seconds = total < 0 ? 0 - static_cast<uint64_t>(total) : total;
   std::string text =
-      fmt::format("{}+{:02}:{:02}:{:02}", seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+      std::format("{}+{:02}:{:02}:{:02}", seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
   text.erase(0, std::min(text.find_first_not_of("0+:"), text.size() - 1));
   return Value::of_string(total < 0 ? "-" + text : text);
 }

@@ -1,8 +1,7 @@
 // A precedence-climbing parser that reads straight from the text.
 #include <algorithm>
 #include <charconv>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "rank_mapper/text.hpp"
@@ -31,7 +30,7 @@ std::optional<Value> keyword_value(std::string_view word) {
 class Parser {
  public:
   Parser(std::string_view text, Escapes escapes) : text_(text), escapes_(escapes) {
-    if (text.size() > kMaxTextBytes) fail(fmt::format("the expression is longer than {} MiB", kMaxTextBytes >> 20));
+    if (text.size() > kMaxTextBytes) fail(std::format("the expression is longer than {} MiB", kMaxTextBytes >> 20));
     advance(0);
   }
 
@@ -80,11 +79,11 @@ class Parser {
 
   void expect(std::string_view token) {
     if (accept(token)) return;
-    fail(peek() == '=' ? "unexpected '='; to compare, write '=='" : fmt::format("expected '{}'", token));
+    fail(peek() == '=' ? "unexpected '='; to compare, write '=='" : std::format("expected '{}'", token));
   }
 
   void descend() {
-    if (++depth_ > kMaxNesting) fail(fmt::format("the expression is nested more than {} deep", kMaxNesting));
+    if (++depth_ > kMaxNesting) fail(std::format("the expression is nested more than {} deep", kMaxNesting));
   }
 
   std::string_view next_word() const {
@@ -150,7 +149,7 @@ class Parser {
   }
 
   Expression unary() {
-    if (++terms_ > kMaxTerms) fail(fmt::format("the expression has more than {} terms", kMaxTerms));
+    if (++terms_ > kMaxTerms) fail(std::format("the expression has more than {} terms", kMaxTerms));
     const char sign = peek();
     const bool has_sign = sign == '+' || sign == '!' || sign == '~' || (sign == '-' && !is_digit(peek(1)));
     if (!has_sign) return postfix();
@@ -221,7 +220,7 @@ class Parser {
     constexpr int kMaxFields = 1000;
     Ad fields;
     for (int count = 0; !accept("]"); ++count) {
-      if (count == kMaxFields) fail(fmt::format("the record has more than {} attributes", kMaxFields));
+      if (count == kMaxFields) fail(std::format("the record has more than {} attributes", kMaxFields));
       const std::string field = name_and_equals();
       fields.set(field, conditional());
       if (!accept(";") && !sees("]")) expect("]");

@@ -57,7 +57,7 @@ class Pattern {
 
   static uint32_t flags(std::string_view options) {
     const std::string letters = lower_case(options);
-    const auto flag = [&](char letter, uint32_t bit) { return letters.find(letter) != std::string::npos ? bit : 0; };
+    const auto flag = [&](char letter, uint32_t bit) { return letters.contains(letter) ? bit : 0; };
     return PCRE2_AUTO_CALLOUT | flag('i', PCRE2_CASELESS) | flag('m', PCRE2_MULTILINE) | flag('s', PCRE2_DOTALL) |
            flag('x', PCRE2_EXTENDED);
   }
@@ -126,8 +126,8 @@ bool append_replacement(std::string& text, const Call& call, const Pattern& patt
 template <bool kKeepsRest, bool kRepeats>
 Value substitute(const Call& call) {
   const std::string options = lower_case(call.string_or(3, ""));
-  const bool keeps_rest = kKeepsRest || options.find('f') != std::string::npos;
-  const bool repeats = kRepeats || (!kKeepsRest && options.find('g') != std::string::npos);
+  const bool keeps_rest = kKeepsRest || options.contains('f');
+  const bool repeats = kRepeats || (!kKeepsRest && options.contains('g'));
   Pattern pattern(call.string(0), options, call.budget);
   if (!pattern.valid()) return Value::error();
   const std::string& subject = call.string(1);

@@ -2,8 +2,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/functions.hpp"
 #include "launcher/classad/node.hpp"
@@ -141,7 +140,7 @@ std::string item_form(const Value& value) { return value.is_string() ? value.tex
 }  // namespace
 
 std::string string_form(const Value& value) {
-  if (value.is_real() && std::isnormal(*value.real())) return fmt::format("{:.15E}", *value.real());
+  if (value.is_real() && std::isnormal(*value.real())) return std::format("{:.15E}", *value.real());
   if (!value.is_list()) return value.plain_text();
   std::vector<std::string> items;
   for (const Value& item : *value.list()) items.push_back(item_form(item));

@@ -1,9 +1,8 @@
 #include "launcher/classad/value.hpp"
 
 #include <cmath>
+#include <format>
 #include <limits>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/node.hpp"
 
@@ -13,7 +12,7 @@ namespace {
 std::string real_text(double value) {
   if (std::isnan(value)) return "real(\"NaN\")";
   if (std::isinf(value)) return value < 0 ? "real(\"-INF\")" : "real(\"INF\")";
-  std::string text = fmt::format("{}", value);
+  std::string text = std::format("{}", value);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
@@ -98,7 +97,7 @@ std::string quote(std::string_view bytes, char mark) {
     } else if (byte == '\t') {
       quoted += "\\t";
     } else if (is_control(byte)) {
-      quoted += fmt::format("\\{:03o}", static_cast<int>(byte));
+      quoted += std::format("\\{:03o}", static_cast<int>(byte));
     } else {
       quoted += byte;
     }

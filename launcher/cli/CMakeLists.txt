@@ -1,7 +1,6 @@
 muster_library(cli PUBLIC muster_client muster_usage
                PRIVATE muster_accounting muster_handoff muster_submit muster_command_line)
 muster_program(muster bin muster_cli)
-muster_quick_to_start(muster)
 
 # The program writes its own man pages and completion scripts.
 set(share ${PROJECT_BINARY_DIR}/share)

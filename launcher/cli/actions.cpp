@@ -1,6 +1,5 @@
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <print>
 
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/edits.hpp"
@@ -23,7 +22,7 @@ std::vector<wire::Selection> parse_jobs(std::span<const std::string> words) {
 int carry_out(const wire::Request& request, std::string_view done) {
   const wire::Reply reply = Client().ask(request);
   for (const std::string& note : reply.notes()) tell_user(note);
-  if (reply.count() > 0 || reply.exit_code() == 0) fmt::print("{} {}\n", count_of(reply.count(), "job"), done);
+  if (reply.count() > 0 || reply.exit_code() == 0) std::println("{} {}", count_of(reply.count(), "job"), done);
   return reply.exit_code();
 }
 
@@ -52,8 +51,8 @@ int act_on_hosts(const Options& options, wire::HostAction::Verb verb, std::strin
     action.add_hosts(host.name);
   }
   const int64_t running = Client().ask(request).count();
-  fmt::print("{} {}{}\n", count_of(action.hosts_size(), "host"), done,
-             running > 0 && verb != wire::HostAction::RESUME ? "; the jobs that are there may finish" : "");
+  std::println("{} {}{}", count_of(action.hosts_size(), "host"), done,
+               running > 0 && verb != wire::HostAction::RESUME ? "; the jobs that are there may finish" : "");
   return 0;
 }
 

@@ -2,9 +2,8 @@
 
 #include <unistd.h>
 
+#include <format>
 #include <thread>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -50,7 +49,7 @@ wire::Selection parse_job(std::string_view text) {
   const int64_t cluster = parse_integer(parts.front()).value_or(0);
   const int64_t proc = parse_integer(parts.back()).value_or(-1);
   if (parts.size() > 2 || cluster < 1 || proc < 0) {
-    throw InputError(fmt::format("'{}' is not a job; write it as 7, or 7.0 for one proc", text));
+    throw InputError(std::format("'{}' is not a job; write it as 7, or 7.0 for one proc", text));
   }
   wire::Selection selection;
   selection.set_cluster(cluster);
@@ -64,7 +63,7 @@ void Client::start_embedded() const {
   const std::string site = os::environment_value("MUSTER_POOL").empty() ? site_scheduler() : "";
   if (!site.empty() && !exists(pool::queue_file(folder_))) {
     throw InputError(
-        fmt::format("this host is set up for {0}; submit there with `--to {0}`, or run `muster pool up` to "
+        std::format("this host is set up for {0}; submit there with `--to {0}`, or run `muster pool up` to "
                     "use this host itself",
                     site));
   }
@@ -87,7 +86,7 @@ void Client::connect_when_back(const wire::Request& request) {
       return;
     }
   }
-  throw Failure(fmt::format("the scheduler of the pool at {} is not running; `muster pool up` starts it{}", folder_,
+  throw Failure(std::format("the scheduler of the pool at {} is not running; `muster pool up` starts it{}", folder_,
                             request.has_submit() ? ", and `muster queue` then shows whether this job was queued" : ""));
 }
 
@@ -110,7 +109,7 @@ void Client::connect(const wire::Request& request, bool needs_hosts) {
       throw InputError("there is no such job: nothing has been submitted here");
     start_embedded();
     socket = os::connect_unix(pool::control_socket(folder_));
-    if (!socket) throw Failure(fmt::format("the scheduler stopped as it started; see {}/scheduler.log", folder_));
+    if (!socket) throw Failure(std::format("the scheduler stopped as it started; see {}/scheduler.log", folder_));
   }
   connection_.emplace(std::move(socket));
 }
@@ -136,7 +135,7 @@ wire::Reply Client::ask(const wire::Request& request, const os::Callback& meanwh
     if (os::Clock::now() - asked > kRetryPause) hang_ups = 0;
   }
   throw Failure(
-      fmt::format("the scheduler keeps hanging up; close other connections to it, or see {}/scheduler.log", folder_));
+      std::format("the scheduler keeps hanging up; close other connections to it, or see {}/scheduler.log", folder_));
 }
 
 void Client::query(const wire::Query& query, const std::function<void(std::span<const std::string>)>& on_row) {

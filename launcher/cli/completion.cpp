@@ -1,8 +1,8 @@
 // The shells' scripts know nothing of Muster's commands: at each Tab they ask `muster __complete`.
 #include <algorithm>
+#include <format>
+#include <print>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/cli/help.hpp"
 #include "launcher/cli/views.hpp"
@@ -70,7 +70,7 @@ struct Offers {
   void add(std::string_view candidate, std::string_view meaning = "") const {
     const std::string whole = kept + std::string(candidate);
     if (whole.starts_with(typed))
-      fmt::print("{}{}{}\n", printable(whole), meaning.empty() ? "" : "\t", printable(meaning));
+      std::println("{}{}{}", printable(whole), meaning.empty() ? "" : "\t", printable(meaning));
   }
 };
 
@@ -113,10 +113,10 @@ void offer_values(std::string_view placeholder, const usage::Command& command, c
   } else if (placeholder == "HOSTS" || placeholder == "NODE") {
     offer_hosts(offers);
   } else if (placeholder == "FILE" || placeholder == "FOLDER" || placeholder == "ARG") {
-    fmt::print(":files\n");
+    std::println(":files");
   } else if (placeholder == "PROGRAM") {
-    fmt::print(":programs\n");
-  } else if (placeholder.find('|') != std::string_view::npos) {
+    std::println(":programs");
+  } else if (placeholder.contains('|')) {
     for (const std::string_view choice : words(placeholder, "|")) offers.add(choice);
   }
 }
@@ -143,7 +143,7 @@ void offer_options(const usage::Command& command, Offers offers) {
 std::string_view operand_at(const usage::Command& command, size_t index) {
   const std::vector<std::string_view> operands = words(command.operands);
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (i == index || operands[i].find("...") != std::string_view::npos) return words(operands[i], "[].")[0];
+    if (i == index || operands[i].contains("...")) return words(operands[i], "[].")[0];
   }
   return "";
 }
@@ -185,8 +185,8 @@ std::string_view completion_script(std::string_view shell) {
 
 int completion_command(const usage::Options& options) {
   const std::string& shell = options.operands(1, 1)[0];
-  if (completion_script(shell).empty()) options.refuse(fmt::format("there is no script for '{}'", shell));
-  fmt::print("{}", completion_script(shell));
+  if (completion_script(shell).empty()) options.refuse(std::format("there is no script for '{}'", shell));
+  std::print("{}", completion_script(shell));
   return 0;
 }
 

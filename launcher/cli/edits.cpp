@@ -1,8 +1,7 @@
 #include "launcher/cli/edits.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "launcher/submit/job_draft.hpp"
@@ -26,7 +25,7 @@ std::function<void(JobDraft&)> reader_of(const Command& command) {
       {"priority batch_name", submit::set_standing},
       {"kill_sig allowed_execute_duration allowed_job_duration", submit::set_limits}};
   for (const auto& [names, step] : steps) {
-    if (std::ranges::count(words(names), command.name) > 0) return step;
+    if (std::ranges::contains(words(names), command.name)) return step;
   }
   return {};
 }
@@ -49,7 +48,7 @@ classad::Ad read_alone(const submit::Definition& definition, const std::function
 void edit_by_command(const Command& command, const submit::Definition& definition, classad::Ad& attributes) {
   const std::function<void(JobDraft&)> read = reader_of(command);
   if (!read) {
-    throw InputError(fmt::format("{} cannot be edited; {}", definition.name,
+    throw InputError(std::format("{} cannot be edited; {}", definition.name,
                                  command.name == "hold" ? "use `muster hold` or `muster release`"
                                                         : "change the submit file, and submit it again"));
   }
@@ -67,8 +66,8 @@ void edit_attribute(submit::Definition definition, classad::Ad& attributes) {
   const classad::Expression& value = *made.find(name);
   // A bare word would be a reference to an attribute that is not there, and so silently undefined.
   if (value.node().kind == classad::Node::Kind::kAttribute && value.node().scope == classad::Scope::kEither) {
-    throw InputError(fmt::format("for text, write {0}; for an attribute, MY.{1} or TARGET.{1}",
-                                 shell_quote(fmt::format("+{}=\"{}\"", name, definition.value)), definition.value));
+    throw InputError(std::format("for text, write {0}; for an attribute, MY.{1} or TARGET.{1}",
+                                 shell_quote(std::format("+{}=\"{}\"", name, definition.value)), definition.value));
   }
   attributes.set(name, value);
 }
@@ -81,7 +80,7 @@ void read_edit(std::string_view word, classad::Ad& attributes) {
   bool marked = name.starts_with('+') || equal_ignoring_case(name.substr(0, 3), submit::kAttributePrefix);
   if (marked) name.remove_prefix(name.starts_with('+') ? 1 : submit::kAttributePrefix.size());
   const std::string_view value = equals != std::string_view::npos ? trim(word.substr(equals + 1)) : "";
-  if (!submit::is_macro_name(name) || value.empty()) throw InputError(fmt::format("'{}' is not NAME=VALUE", word));
+  if (!submit::is_macro_name(name) || value.empty()) throw InputError(std::format("'{}' is not NAME=VALUE", word));
   if (equal_ignoring_case(name, "MinHosts")) {
     name = "machine_count";
     marked = false;
@@ -99,8 +98,8 @@ void read_edit(std::string_view word, classad::Ad& attributes) {
     return edit_attribute(definition, attributes);
   }
   const std::string meant = submit::suggestion(name, submit::command_names());
-  throw InputError(fmt::format("there is no submit command {}{}", name,
-                               meant.empty() ? fmt::format("; for an attribute, write +{}", name) : meant));
+  throw InputError(std::format("there is no submit command {}{}", name,
+                               meant.empty() ? std::format("; for an attribute, write +{}", name) : meant));
 }
 
 }  // namespace muster::cli

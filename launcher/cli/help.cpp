@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/command_line/draft.hpp"
 #include "launcher/os/fd.hpp"
@@ -58,7 +58,7 @@ std::optional<std::string> meant_command(const usage::Command& parent, const std
     names.push_back(last_word(command));
   }
   const std::optional<std::string> meant = closest_word(word, names);
-  return meant && !parent.name.empty() ? fmt::format("{} {}", parent.name, *meant) : meant;
+  return meant && !parent.name.empty() ? std::format("{} {}", parent.name, *meant) : meant;
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ usage::Command take_command(std::span<const std::string>& words) {
   usage::Command command = usage::whole_program();
   for (; !words.empty() && command.operands.starts_with("COMMAND"); words = words.subspan(1)) {
     const usage::Command* named =
-        find_command(command.name.empty() ? words[0] : fmt::format("{} {}", command.name, words[0]));
+        find_command(command.name.empty() ? words[0] : std::format("{} {}", command.name, words[0]));
     if (named == nullptr || last_word(*named) != words[0]) break;
     command = *named;
   }
@@ -85,9 +85,9 @@ usage::Command take_command(std::span<const std::string>& words) {
 void refuse_command(const usage::Command& parent, const std::string& word) {
   const std::string before = parent.name.empty() ? "" : std::string(parent.name) + " ";
   const std::optional<std::string> meant = meant_command(parent, word);
-  throw InputError(fmt::format(
+  throw InputError(std::format(
       "there is no command '{}{}'; {}", before, word,
-      meant ? fmt::format("did you mean `muster {}`?", *meant) : fmt::format("`muster {}--help` lists them", before)));
+      meant ? std::format("did you mean `muster {}`?", *meant) : std::format("`muster {}--help` lists them", before)));
 }
 
 std::string help_for(const usage::Command& command, int fd) {
@@ -98,7 +98,7 @@ int help_command(const usage::Options& options) {
   std::span<const std::string> words = options.operands(0);
   const usage::Command command = take_command(words);
   if (!words.empty()) refuse_command(command, words[0]);
-  fmt::print("{}", help_for(command, STDOUT_FILENO));
+  std::print("{}", help_for(command, STDOUT_FILENO));
   return 0;
 }
 

@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/classad/analysis.hpp"
 #include "launcher/cli/commands.hpp"
@@ -25,17 +26,17 @@ class ValueFormat {
   ValueFormat(const Options& options, wire::Query::Table table) : letters_(options.letters()) {
     const std::string_view known = table == wire::Query::HOSTS ? "lhVr,tng" : "jlhVr,tng";
     if (const size_t odd = letters_.find_first_not_of(known); odd != std::string::npos) {
-      options.refuse(fmt::format("-af has no letter '{}' here; it has {}", letters_[odd], known));
+      options.refuse(std::format("-af has no letter '{}' here; it has {}", letters_[odd], known));
     }
   }
 
-  bool has(char letter) const { return letters_.find(letter) != std::string::npos; }
+  bool has(char letter) const { return letters_.contains(letter); }
   bool is_table() const { return has('h') && letters_.find_first_of(",tng") == std::string::npos; }
 
   void print(const Row& row) const {
     const char* after = has('n') ? "\n" : has(',') ? "," : "";
     const char* before = has('t') ? "\t" : has('g') ? "" : " ";
-    fmt::print("{}{}\n", has('g') ? "\n" : "", join(row, std::string(after) + before));
+    std::println("{}{}", has('g') ? "\n" : "", join(row, std::string(after) + before));
   }
 
  private:
@@ -59,7 +60,7 @@ void print_values(Client& client, wire::Query query, const Options& options) {
     for (size_t i = 0; i < names.size(); ++i) row.push_back(format.has('l') ? names[i] + " = " + cells[i] : cells[i]);
     format.is_table() ? rows.push_back(std::move(row)) : format.print(row);
   });
-  if (format.is_table()) fmt::print("{}", table_text(rows));
+  if (format.is_table()) std::print("{}", table_text(rows));
 }
 
 int list(const Options& options, wire::Query::Table table, std::string (*view)(Client&, wire::Query)) {
@@ -72,7 +73,7 @@ int list(const Options& options, wire::Query::Table table, std::string (*view)(C
   query.mutable_selection()->set_constraint(read_constraint(options.values("constraint")));
   if (const std::optional<std::string> limit = options.value("limit")) {
     query.set_limit(parse_integer(*limit).value_or(0));
-    if (query.limit() < 1) options.refuse(fmt::format("-limit is '{}', and must be a number above 0", *limit));
+    if (query.limit() < 1) options.refuse(std::format("-limit is '{}', and must be a number above 0", *limit));
   }
 
   Client client;
@@ -87,10 +88,10 @@ int list(const Options& options, wire::Query::Table table, std::string (*view)(C
     const bool capped = table == wire::Query::HISTORY && query.limit() == 0;
     if (capped) query.set_limit(kUsualHistoryRows);
     const std::string text = view(client, query);
-    fmt::print("{}", text);
-    if (table == wire::Query::HISTORY && query.selection().cluster() != 0) fmt::print("{}", usage_view(client, query));
+    std::print("{}", text);
+    if (table == wire::Query::HISTORY && query.selection().cluster() != 0) std::print("{}", usage_view(client, query));
     if (capped && std::ranges::count(text, '\n') > kUsualHistoryRows) {
-      fmt::print("\nthese are the last {}; -limit N shows more\n", kUsualHistoryRows);
+      std::println("\nthese are the last {}; -limit N shows more", kUsualHistoryRows);
     }
   }
   return 0;

@@ -3,9 +3,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <format>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/cli/client.hpp"
 #include "launcher/cli/commands.hpp"
@@ -25,7 +24,7 @@ struct Tail {
   void copy_news() {
     const os::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
     if (!file && errno != ENOENT) throw_errno("read " + path);
-    struct stat status {};
+    struct stat status{};
     if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
     if (status.st_size < offset) offset = 0;
     std::array<char, 65536> buffer;
@@ -60,10 +59,10 @@ std::vector<Tail> files_of(const std::vector<classad::Ad>& jobs, const std::stri
   std::set<std::string> seen = {""};
   for (const classad::Ad& job : jobs) {
     if (::geteuid() != 0 && job.string("Owner") != os::user_name(::geteuid())) {
-      throw Failure(fmt::format("job {} belongs to {}", name, job.string("Owner").value_or("")), exit_code::kFailed);
+      throw Failure(std::format("job {} belongs to {}", name, job.string("Owner").value_or("")), exit_code::kFailed);
     }
     if (job.find("MusterAttached") != nullptr) {
-      throw InputError(fmt::format("job {} is a `muster run`, whose output goes to that command", name));
+      throw InputError(std::format("job {} is a `muster run`, whose output goes to that command", name));
     }
     for (int node = 0; node < job.integer("MinHosts").value_or(1); ++node) {
       const submit::NodeCommand command = submit::node_command(job, node);
@@ -82,10 +81,10 @@ int logs_command(const Options& options) {
   Client client;
   const std::vector<classad::Ad> jobs = ads_of(client, selection);
   if (jobs.empty())
-    throw InputError(fmt::format("there is no job {}; `muster queue` and `muster history` list them", name));
+    throw InputError(std::format("there is no job {}; `muster queue` and `muster history` list them", name));
   std::vector<Tail> tails = files_of(jobs, name);
   if (tails.empty())
-    throw InputError(fmt::format("job {} keeps no output; its submit file has no `output` or `error`", name));
+    throw InputError(std::format("job {} keeps no output; its submit file has no `output` or `error`", name));
   // Polled, since the files may be written on other hosts, of which inotify hears nothing.
   const auto copy_news = [&] {
     for (Tail& tail : tails) tail.copy_news();

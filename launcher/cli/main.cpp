@@ -1,8 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <print>
 
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/help.hpp"
@@ -46,11 +45,11 @@ int run_command(std::vector<std::string> arguments) {
   const bool is_group = command.operands.starts_with("COMMAND");
   if (is_group && !rest.empty() && !is_help(rest[0])) refuse_command(command, rest[0]);
   if (std::ranges::any_of(rest, is_help)) {
-    fmt::print("{}", help_for(command, STDOUT_FILENO));
+    std::print("{}", help_for(command, STDOUT_FILENO));
     return 0;
   }
   if (is_group) {
-    fmt::print(stderr, "{}", help_for(command, STDERR_FILENO));
+    std::print(stderr, "{}", help_for(command, STDERR_FILENO));
     return exit_code::kBadInput;
   }
   os::fill_standard_descriptors();
@@ -69,7 +68,7 @@ int run(std::vector<std::string> arguments) {
     os::exec(arguments[0], arguments);
   }
   if (name == "--version" || name == "-V") {
-    fmt::print("muster " MUSTER_VERSION "\n");
+    std::print("muster " MUSTER_VERSION "\n");
   } else if (name == "__complete") {
     print_completions(std::span(arguments).subspan(2));
   } else if (name == "__share" && arguments.size() == 3) {

@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <format>
+#include <print>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/job_codes.hpp"
 #include "launcher/cli/client.hpp"
@@ -41,14 +41,14 @@ std::span<const Ad> first_job_of(const Submission& submission) {
 
 void check_program(const command_line::Program& program, const std::string& path) {
   const std::string& name = program.arguments[0];
-  const bool has_folder = name.find('/') != std::string::npos;
+  const bool has_folder = name.contains('/');
   if (os::find_program(name, has_folder ? "." : ".:" + path, program.folder)) return;
   const std::string file = std::filesystem::path(program.folder) / name;
   if (std::filesystem::is_regular_file(file)) {
-    throw Failure(fmt::format("{} is not executable; run chmod +x on it", file), exit_code::kNotExecutable);
+    throw Failure(std::format("{} is not executable; run chmod +x on it", file), exit_code::kNotExecutable);
   }
-  throw Failure(has_folder ? fmt::format("cannot find the program {}; build it, or correct `arguments`", file)
-                           : fmt::format("cannot find the program {} in {} or on the job's PATH; build it, or correct "
+  throw Failure(has_folder ? std::format("cannot find the program {}; build it, or correct `arguments`", file)
+                           : std::format("cannot find the program {} in {} or on the job's PATH; build it, or correct "
                                          "`arguments`",
                                          name, program.folder),
                 exit_code::kNotFound);
@@ -64,7 +64,7 @@ void require_one_command(std::span<const Ad> gang) {
   for (const Ad& proc : gang) {
     if (command_of(proc) == command_of(gang[0])) continue;
     throw InputError(
-        fmt::format("proc {} has another executable or other arguments than proc 0, but a parallel file is one job, "
+        std::format("proc {} has another executable or other arguments than proc 0, but a parallel file is one job, "
                     "and its MPI starter "
                     "runs once; join the programs in one line (arguments = -n 2 a : -n 2 b), or submit a file for each",
                     &proc - gang.data()));
@@ -82,7 +82,7 @@ void require_enough_cpus(std::span<const Ad> gang, const rank_mapper::MapRequest
   for (const rank_mapper::ProgramShape& program : mapping.programs) ranks += program.ranks.value_or(0);
   if (ranks <= cpus || mapping.oversubscribe) return;
   throw InputError(
-      fmt::format("`arguments` asks for {}, and the job reserves {} (machine_count x request_cpus); raise one "
+      std::format("`arguments` asks for {}, and the job reserves {} (machine_count x request_cpus); raise one "
                   "of those, or add --oversubscribe",
                   count_of(ranks, "rank"), count_of(cpus, "CPU")));
 }
@@ -92,7 +92,7 @@ void check_starter(std::span<const Ad> gang, std::vector<std::string>& notes) {
   require_one_command(gang);
   const Ad& job = gang[0];
   // $$() stands for something of a host that is not chosen yet.
-  if (!job.string("MusterStarter") || job.long_text().find("$$(") != std::string::npos) return;
+  if (!job.string("MusterStarter") || job.long_text().contains("$$(")) return;
   const submit::StarterCall call = *submit::starter_call(job);
   const submit::NodeCommand node = submit::node_command(job, 0);
   const command_line::LaunchRequest request =
@@ -108,7 +108,7 @@ void check_starter(std::span<const Ad> gang, std::vector<std::string>& notes) {
     const bool gets_x_bit =
         job.string("ShouldTransferFiles") == "YES" &&
         std::filesystem::is_regular_file(std::filesystem::path(program.folder) / program.arguments[0]);
-    if (sent.find(name) == std::string::npos && !gets_x_bit) check_program(program, folders);
+    if (!sent.contains(name) && !gets_x_bit) check_program(program, folders);
   }
   notes.insert(notes.end(), request.notes.begin(), request.notes.end());
 }
@@ -123,7 +123,7 @@ class Logs {
     for (const auto& [path, procs] : procs_) {
       const bool exists = ::access(path.c_str(), F_OK) == 0;
       if (::access((exists ? path : std::filesystem::path(path).parent_path().string()).c_str(), W_OK) != 0) {
-        throw InputError(fmt::format("cannot write the log {}: {}; correct `log`", path, error_text(errno)));
+        throw InputError(std::format("cannot write the log {}: {}; correct `log`", path, error_text(errno)));
       }
     }
   }
@@ -140,7 +140,7 @@ class Logs {
       }
       const os::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666));
       if (const int error = file ? os::write_all(file.get(), text) : errno) {
-        tell_user(fmt::format("the job is queued, but its log {} cannot be written: {}", path, error_text(error)));
+        tell_user(std::format("the job is queued, but its log {} cannot be written: {}", path, error_text(error)));
       }
     }
   }
@@ -190,8 +190,7 @@ int submit_command(const Options& options) {
   if (options.has("wait") && dry_run) options.refuse("--dry-run queues nothing to --wait for");
   std::vector<std::string> operands = options.operands(1);
   // As with condor_submit, assignments may come first.
-  auto file =
-      std::ranges::find_if(operands, [](const std::string& word) { return word.find('=') == std::string::npos; });
+  auto file = std::ranges::find_if(operands, [](const std::string& word) { return !word.contains('='); });
   if (file == operands.end()) file = operands.begin();
   const std::string path = *file;
   operands.erase(file);
@@ -225,13 +224,13 @@ int submit_command(const Options& options) {
   }
   enqueue(client, cluster, submission);
   if (options.has("terse")) {
-    fmt::print("{}\n", cluster);
+    std::println("{}", cluster);
   } else {
-    fmt::print("{} submitted to cluster {}.\n", count_of(std::ssize(jobs_of(submission)), "job"), cluster);
+    std::println("{} submitted to cluster {}.", count_of(std::ssize(jobs_of(submission)), "job"), cluster);
   }
   std::fflush(stdout);
   if (!options.has("wait")) return 0;
-  static const std::string parting = fmt::format("muster: the job goes on; `muster rm {}` ends it\n", cluster);
+  static const std::string parting = std::format("muster: the job goes on; `muster rm {}` ends it\n", cluster);
   os::before_dying([] { os::write_all(STDERR_FILENO, parting); });
   return client.wait(parse_job(std::to_string(cluster)));
 }

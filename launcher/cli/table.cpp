@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <print>
 #include <utility>
-
-#include <fmt/core.h>
 
 namespace muster::cli {
 namespace {
@@ -79,8 +78,7 @@ void append_row(std::string& text, const Row& row, const Widths& widths,
 
 std::string printable(std::string_view text) {
   std::string shown(text);
-  std::ranges::replace_if(
-      shown, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
+  std::ranges::replace_if(shown, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
   return shown;
 }
 
@@ -102,14 +100,14 @@ std::string table_text(std::span<const Row> rows, std::span<const Column> column
 
 void AdPrinter::print(std::string_view ad) {
   if (json_) {
-    fmt::print("{}\n{}", std::exchange(started_, true) ? "," : "[", ad);
+    std::print("{}\n{}", std::exchange(started_, true) ? "," : "[", ad);
   } else {
-    fmt::print("{}\n", ad);
+    std::println("{}", ad);
   }
 }
 
 void AdPrinter::finish() const {
-  if (json_) fmt::print("{}", started_ ? "\n]\n" : "[]\n");
+  if (json_) std::print("{}", started_ ? "\n]\n" : "[]\n");
 }
 
 }  // namespace muster::cli

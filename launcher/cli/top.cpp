@@ -4,8 +4,8 @@
 
 #include <array>
 #include <csignal>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/views.hpp"
@@ -22,13 +22,13 @@ constexpr os::Terminal kPipe = {.rows = 1000, .columns = 120};
 std::string job_cells(std::string_view job, int64_t count, const os::Terminal& screen) {
   const auto number = static_cast<size_t>(number_in(job) * 7 + number_in(job.substr(job.find('.') + 1)));
   const std::string marks(count, kMarks[number % kMarks.size()]);
-  return screen.colour ? fmt::format("\033[30;{}m{}\033[0m", kColours[number % kColours.size()], marks) : marks;
+  return screen.colour ? std::format("\033[30;{}m{}\033[0m", kColours[number % kColours.size()], marks) : marks;
 }
 
 std::string host_line(const Row& cell, size_t name_width, const os::Terminal& screen) {
   const int64_t total = number_in(cell[2]);
-  const std::string label = fmt::format("{:{}} {:>7} ", printable(os::shorten(cell[0], name_width)), name_width,
-                                        fmt::format("{}/{}", total - number_in(cell[3]), total));
+  const std::string label = std::format("{:{}} {:>7} ", printable(os::shorten(cell[0], name_width)), name_width,
+                                        std::format("{}/{}", total - number_in(cell[3]), total));
   const std::string state = cell[1] == "Claimed" || cell[1] == "Unclaimed" ? "" : " " + lower_case(cell[1]);
   // On a narrow screen a cell stands for several CPUs.
   const int64_t room = std::clamp<int64_t>(static_cast<int64_t>(screen.columns) - std::ssize(label) - std::ssize(state),
@@ -84,7 +84,7 @@ std::vector<std::string> picture(const os::Terminal& screen, std::string_view hi
   const std::string table = queue.text({.columns = screen.columns - 2, .colour = screen.colour});
   const Row* row = queue.rows.data();
   for (const std::string_view line : words(table, "\n")) {
-    lines.push_back(fmt::format("{} {}", (*row)[2] == "running" ? job_cells((*row)[0], 1, screen) : " ", line));
+    lines.push_back(std::format("{} {}", (*row)[2] == "running" ? job_cells((*row)[0], 1, screen) : " ", line));
     ++row;
   }
   lines.push_back(screen.paint(os::Style::kFaint, os::shorten(queue.summary + std::string(hint), screen.columns)));
@@ -128,7 +128,7 @@ class FullScreen {
 int top_command(const Options& options) {
   options.operands(0, 0);
   if (const os::Terminal screen = os::terminal_of(STDOUT_FILENO); options.has("once") || !screen.redraws) {
-    fmt::print("{}\n", join(picture(screen.columns > 0 ? screen : kPipe, ""), "\n"));
+    std::println("{}", join(picture(screen.columns > 0 ? screen : kPipe, ""), "\n"));
     return 0;
   }
   os::EventLoop loop;

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <format>
 #include <map>
-
-#include <fmt/core.h>
 
 #include "launcher/cli/table.hpp"
 #include "rank_mapper/text.hpp"
@@ -26,13 +25,13 @@ size_t state_in(std::string_view cell) { return std::min<size_t>(number_in(cell)
 
 std::string clock_text(int64_t seconds) {
   seconds = std::max<int64_t>(seconds, 0);
-  return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  return std::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
 std::string date_text(std::time_t time) {
   std::tm parts{};
   ::localtime_r(&time, &parts);
-  return fmt::format("{:02}-{:02} {:02}:{:02}", parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min);
+  return std::format("{:02}-{:02} {:02}:{:02}", parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min);
 }
 
 std::string command_text(std::string_view program, std::string_view arguments) {
@@ -51,19 +50,19 @@ std::string hosts_text(std::string_view slots) {
     if (hosts.empty() || hosts.back() != host) hosts.emplace_back(host);
   }
   if (hosts.size() <= kMostShown) return join(hosts, ",");
-  return fmt::format("{} and {} more", join(std::span(hosts).first(kMostShown - 1), ","),
+  return std::format("{} and {} more", join(std::span(hosts).first(kMostShown - 1), ","),
                      hosts.size() - kMostShown + 1);
 }
 
-std::string gigabytes(int64_t megabytes) { return fmt::format("{:.1f}", static_cast<double>(megabytes) / 1024); }
+std::string gigabytes(int64_t megabytes) { return std::format("{:.1f}", static_cast<double>(megabytes) / 1024); }
 
 struct Amount {
   int64_t free = 0;
   int64_t total = 0;
 
-  std::string text() const { return total == 0 ? "-" : fmt::format("{}/{}/{}", total - free, free, total); }
+  std::string text() const { return total == 0 ? "-" : std::format("{}/{}/{}", total - free, free, total); }
   std::string memory_text() const {
-    return total == 0 ? "-" : fmt::format("{}/{}/{}", gigabytes(total - free), gigabytes(free), gigabytes(total));
+    return total == 0 ? "-" : std::format("{}/{}/{}", gigabytes(total - free), gigabytes(free), gigabytes(total));
   }
   std::string bar() const {
     const int64_t used = total == 0 ? 0 : ((total - free) * kBarWidth + total - 1) / total;
@@ -102,7 +101,7 @@ QueueTable read_queue(Client& client, wire::Query query) {
   });
   const int64_t jobs = std::ssize(rows) - 1;
   return {std::move(rows), jobs == 0 ? "no jobs"
-                                     : fmt::format("{}: {} running, {} idle, {} held", count_of(jobs, "job"), counts[2],
+                                     : std::format("{}: {} running, {} idle, {} held", count_of(jobs, "job"), counts[2],
                                                    counts[1], counts[5])};
 }
 
@@ -171,7 +170,7 @@ std::string hosts_view(Client& client, wire::Query query) {
   std::string legend = "amounts are used/free/total\n";
   for (const auto& [means, names] : hosts_by_confinement) {
     if (hosts_by_confinement.size() > 1) legend += abridged_list(names) + ": ";
-    legend += fmt::format("jobs are kept to their CPUs and memory by {}\n", means);
+    legend += std::format("jobs are kept to their CPUs and memory by {}\n", means);
   }
   const os::Terminal terminal = os::terminal_of(STDOUT_FILENO);
   return table_text(rows, kColumns, terminal) + "\n" + terminal.paint(os::Style::kFaint, terminal.wrap(legend, 0));

@@ -2,8 +2,8 @@
 
 #include <array>
 #include <ctime>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/classad/ad.hpp"
 #include "launcher/cli/client.hpp"
@@ -49,7 +49,7 @@ std::string json_of(const wire::Explanation& explanation) {
 
 std::string some_of(const Texts& texts, int most, int64_t all) {
   const std::vector<std::string> shown(texts.begin(), texts.begin() + std::min(most, texts.size()));
-  return join(shown, ", ") + (all > std::ssize(shown) ? fmt::format(" and {} more", all - std::ssize(shown)) : "");
+  return join(shown, ", ") + (all > std::ssize(shown) ? std::format(" and {} more", all - std::ssize(shown)) : "");
 }
 
 void print_details(const wire::Explanation& explanation, const os::Terminal& terminal) {
@@ -60,10 +60,10 @@ void print_details(const wire::Explanation& explanation, const os::Terminal& ter
   // A verdict is the answer, so it goes on below itself and is never cut.
   size_t indent = 0;
   for (const Row& row : rows) indent = std::max(indent, os::width_of(row[0]) + 2);
-  fmt::print("\n{}\n{}\n", terminal.paint(os::Style::kBold, "Hosts"),
-             terminal.wrap(table_text(rows), std::min(indent, terminal.columns / 2)));
+  std::println("\n{}\n{}", terminal.paint(os::Style::kBold, "Hosts"),
+               terminal.wrap(table_text(rows), std::min(indent, terminal.columns / 2)));
   const auto print_fact = [&](std::string_view label, std::string_view text) {
-    fmt::print("{} {}\n", terminal.paint(os::Style::kBold, label), terminal.wrap(text, 2, label.size() + 1));
+    std::println("{} {}", terminal.paint(os::Style::kBold, label), terminal.wrap(text, 2, label.size() + 1));
   };
   print_fact("Ahead of it:", explanation.jobs_ahead() == 0
                                  ? "no job"
@@ -71,16 +71,16 @@ void print_details(const wire::Explanation& explanation, const os::Terminal& ter
   if (const std::time_t start = explanation.expected_start(); start != 0) {
     std::array<char, 32> text{};
     std::strftime(text.data(), text.size(), "%F %T", std::localtime(&start));
-    print_fact("Expected start:", fmt::format("by {}, if the jobs before it run to their time limits", text.data()));
+    print_fact("Expected start:", std::format("by {}, if the jobs before it run to their time limits", text.data()));
   } else {
     print_fact("Expected start:", "when that has changed; no time limit says when");
   }
   if (explanation.changes().empty()) return;
-  fmt::print("\n{}\n", terminal.paint(os::Style::kBold, "It would start now with any one of these:"));
+  std::println("\n{}", terminal.paint(os::Style::kBold, "It would start now with any one of these:"));
   for (const std::string& change : explanation.changes()) {
     // The command stays in one piece, to be copied.
     const bool fits = terminal.columns == 0 || os::width_of(change) + 2 <= terminal.columns;
-    fmt::print("  {}\n", fits ? printable(change) : replace_all(printable(change), ": muster ", ":\n    muster "));
+    std::println("  {}", fits ? printable(change) : replace_all(printable(change), ": muster ", ":\n    muster "));
   }
 }
 
@@ -91,15 +91,15 @@ int why_command(const Options& options) {
   *request.mutable_why() = parse_job(options.operands(1, 1)[0]);
   const wire::Explanation explanation = Client().ask(request).explanation();
   if (options.has("json")) {
-    fmt::print("{}\n", json_of(explanation));
+    std::println("{}", json_of(explanation));
     return 0;
   }
   std::vector<std::string> lines;
   for (const std::string_view line : split(explanation.summary(), '\n')) lines.push_back(printable(line));
   const os::Terminal terminal = os::terminal_of(STDOUT_FILENO);
-  fmt::print(
+  std::print(
       "{}\n",
-      terminal.wrap(fmt::format("Job {} is {}: {}", explanation.job(), explanation.state(), join(lines, "\n")), 2));
+      terminal.wrap(std::format("Job {} is {}: {}", explanation.job(), explanation.state(), join(lines, "\n")), 2));
   if (!explanation.host_groups().empty()) print_details(explanation, terminal);
   return 0;
 }

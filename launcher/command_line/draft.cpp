@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/command_line/duration.hpp"
 #include "launcher/os/fd.hpp"
@@ -19,7 +18,7 @@ void blame(std::string_view source, const std::function<void()>& step) {
   try {
     step();
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", source, error.what()));
+    throw InputError(std::format("{}: {}", source, error.what()));
   }
 }
 
@@ -31,7 +30,7 @@ bool is_one_of(std::string_view word, std::string_view choices) {
   for (size_t start = 0; !word.empty() && (start = choices.find(word, start)) != std::string_view::npos; ++start) {
     const size_t end = start + word.size();
     if ((start == 0 || choices[start - 1] == ' ') && (end == choices.size() || choices[end] == ' ')) {
-      return word.find(' ') == std::string_view::npos;
+      return !word.contains(' ');
     }
   }
   return false;
@@ -41,7 +40,7 @@ std::string Draft::absolute_path(std::string_view path) const {
   if (path.empty()) throw InputError("the path is empty");
   if (path.starts_with('/')) return std::string(path);
   if (path == ".") return caller.folder;
-  return fmt::format("{}{}{}", caller.folder, caller.folder.ends_with('/') ? "" : "/", path);
+  return std::format("{}{}{}", caller.folder, caller.folder.ends_with('/') ? "" : "/", path);
 }
 
 std::string Draft::read_file(std::string_view path) const { return os::read_file(absolute_path(path)); }
@@ -61,7 +60,7 @@ void Draft::add_host_file(std::string_view path) {
 void Draft::export_variable(Scope& scope, std::string_view assignment) {
   const size_t equals = assignment.find('=');
   const std::string name(assignment.substr(0, equals));
-  if (name.empty()) throw InputError(fmt::format("'{}' names no variable: write NAME or NAME=VALUE", assignment));
+  if (name.empty()) throw InputError(std::format("'{}' names no variable: write NAME or NAME=VALUE", assignment));
   if (equals != std::string_view::npos) {
     scope.variables[name] = assignment.substr(equals + 1);
   } else if (name.ends_with('*')) {
@@ -70,8 +69,8 @@ void Draft::export_variable(Scope& scope, std::string_view assignment) {
     }
   } else if (const auto known = caller.environment.find(name); known != caller.environment.end()) {
     scope.variables[name] = known->second;
-  } else if (std::ranges::count(variables::thread_variable_names(caller.environment), name) == 0) {
-    request.notes.push_back(fmt::format("{} is not set here, so it is not passed to the ranks", name));
+  } else if (!std::ranges::contains(variables::thread_variable_names(caller.environment), name)) {
+    request.notes.push_back(std::format("{} is not set here, so it is not passed to the ranks", name));
   }
 }
 
@@ -83,14 +82,14 @@ void Draft::set_time_limit(std::string_view duration) {
 void Draft::set_input_rank(std::string_view rank) {
   const auto number = parse_integer(rank);
   if (rank != "none" && (!number || *number < 0 || *number >= rank_mapper::kMaxRanks)) {
-    throw InputError(fmt::format("input cannot go to '{}': name one rank, or none", rank));
+    throw InputError(std::format("input cannot go to '{}': name one rank, or none", rank));
   }
   request.input_rank = number ? std::optional(static_cast<int>(*number)) : std::nullopt;
 }
 
 void Draft::note_no_effect(std::string_view option, std::string_view reason) {
-  std::string note = fmt::format("{} has no effect: {}", option, reason);
-  if (std::ranges::count(request.notes, note) == 0) request.notes.push_back(std::move(note));
+  std::string note = std::format("{} has no effect: {}", option, reason);
+  if (!std::ranges::contains(request.notes, note)) request.notes.push_back(std::move(note));
 }
 
 }  // namespace muster::command_line

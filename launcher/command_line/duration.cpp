@@ -4,8 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -26,7 +25,7 @@ std::optional<double> seconds_in(std::string_view unit) {
        {"h hr hrs hour hours", kHour},
        {"d day days", kDay}}};
   for (const auto& [names, seconds] : kUnits) {
-    if (std::ranges::count(words(names), unit) > 0) return seconds;
+    if (std::ranges::contains(words(names), unit)) return seconds;
   }
   return std::nullopt;
 }
@@ -65,12 +64,12 @@ std::optional<double> read_units(std::string_view text) {
 
 std::chrono::milliseconds parse_duration(std::string_view text) {
   const std::string lowered = lower_case(trim(text));
-  const auto seconds = lowered.find(':') == std::string::npos ? read_units(lowered) : read_clock(lowered);
+  const auto seconds = !lowered.contains(':') ? read_units(lowered) : read_clock(lowered);
   if (!seconds) {
     throw InputError(
-        fmt::format("'{}' is not a length of time: write seconds, or as in 90s, 10m, 1h30m or 1:30:00", text));
+        std::format("'{}' is not a length of time: write seconds, or as in 90s, 10m, 1h30m or 1:30:00", text));
   }
-  if (*seconds > kMostDays * kDay) throw InputError(fmt::format("'{}' is longer than {} days", text, kMostDays));
+  if (*seconds > kMostDays * kDay) throw InputError(std::format("'{}' is longer than {} days", text, kMostDays));
   return std::chrono::milliseconds(*seconds > 0 ? std::max<int64_t>(1, std::llround(*seconds * 1000)) : 0);
 }
 

@@ -1,8 +1,7 @@
 #include <algorithm>
+#include <format>
 #include <unordered_map>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include "launcher/command_line/draft.hpp"
 #include "launcher/command_line/placement.hpp"
@@ -31,7 +30,7 @@ Hosts pick_from_file(const Hosts& listed, const HostsByName& known) {
     const auto found = known.find(lower_case(wanted.name));
     if (found == known.end()) {
       throw InputError(
-          fmt::format("-H names {}, which is not in the host file: add it there, or drop the host file", wanted.name));
+          std::format("-H names {}, which is not in the host file: add it there, or drop the host file", wanted.name));
     }
     HostEntry& entry = picked.emplace_back(found->second);
     if (!wanted.user.empty()) entry.user = wanted.user;
@@ -128,7 +127,7 @@ void add_prefixes(Draft& draft) {
     for (const auto& [name, folders] :
          {std::pair("PATH", prefix + "/bin"), std::pair("LD_LIBRARY_PATH", prefix + "/lib:" + prefix + "/lib64")}) {
       std::string& value = draft.request.environment[name];
-      value = value.empty() ? folders : fmt::format("{}:{}", folders, value);
+      value = value.empty() ? folders : std::format("{}:{}", folders, value);
       if (!draft.job.variables.contains(name)) draft.request.chosen_variables.emplace_back(name);
       draft.job.variables[name] = value;
     }
@@ -173,23 +172,23 @@ void check_rank_counts(const Draft& draft, bool sequential) {
     // With no count a program takes every slot, and would leave none for those after it.
     if (!program.ranks && program.hosts.empty() && number + 1 < mapping.programs.size() && !mapping.ranks_per_host &&
         !mapping.ranks_per_part && draft.dialect != Dialect::kHydra) {
-      throw InputError(fmt::format("{} has no rank count: with several programs, put -n before each",
+      throw InputError(std::format("{} has no rank count: with several programs, put -n before each",
                                    draft.programs[number].arguments.front()));
     }
     total += program.ranks.value_or(0);
     if (program.ranks && program.ranks < mapping.host_count && mapping.programs.size() == 1) {
       throw InputError(
-          fmt::format("-n {} is too few for -N {}: each host needs a rank", *program.ranks, *mapping.host_count));
+          std::format("-n {} is too few for -N {}: each host needs a rank", *program.ranks, *mapping.host_count));
     }
   }
   if (sequential && !mapping.turns.empty() && total > std::ssize(mapping.turns) && !mapping.oversubscribe) {
-    throw InputError(fmt::format("seq needs a line for each of {}, but the host list has {}", count_of(total, "rank"),
+    throw InputError(std::format("seq needs a line for each of {}, but the host list has {}", count_of(total, "rank"),
                                  mapping.turns.size()));
   }
   const bool total_known = std::ranges::all_of(mapping.programs, [](const auto& program) { return !!program.ranks; });
   if (total_known && draft.request.input_rank >= total) {
     throw InputError(
-        fmt::format("--stdin: there is no rank {} in a job of {}", *draft.request.input_rank, count_of(total, "rank")));
+        std::format("--stdin: there is no rank {} in a job of {}", *draft.request.input_rank, count_of(total, "rank")));
   }
 }
 
@@ -201,12 +200,12 @@ LaunchRequest finish(Draft draft) {
     const std::string name = program.arguments.empty() ? "" : program.arguments.front();
     // Word processors and web pages turn - and -- into these.
     if (name.starts_with("\u2013") || name.starts_with("\u2014") || name.starts_with("\u2212")) {
-      throw InputError(fmt::format("'{}' starts with a typesetter's dash; type a plain - or --", name));
+      throw InputError(std::format("'{}' starts with a typesetter's dash; type a plain - or --", name));
     }
     if (!name.empty()) continue;
     throw InputError(draft.programs.size() > 1
                          ? "a program is missing beside ':', which separates the programs of one world"
-                         : fmt::format("name a program to run, as in '{} -n 4 ./program'",
+                         : std::format("name a program to run, as in '{} -n 4 ./program'",
                                        draft.dialect == Dialect::kRun ? "muster run" : "mpirun"));
   }
   if (draft.request.json && !draft.request.dry_run) throw InputError("--json shows a dry run: add --dry-run");

@@ -1,8 +1,7 @@
 #include "launcher/command_line/map_picture.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/parts.hpp"
 #include "rank_mapper/text.hpp"
@@ -39,7 +38,7 @@ std::string draw_cpus(const MapHost& host, rank_mapper::CpuList cpus) {
 }
 
 std::string name_cpus(const rank_mapper::CpuList& cpus) {
-  return fmt::format("CPU{} {}", cpus.size() == 1 ? "" : "s", rank_mapper::format_cpu_list(cpus));
+  return std::format("CPU{} {}", cpus.size() == 1 ? "" : "s", rank_mapper::format_cpu_list(cpus));
 }
 
 /// "0-7", or "0,4,8,...,96" when there are many that do not follow each other.
@@ -47,26 +46,26 @@ std::string name_ranks(const std::vector<int>& ranks) {
   constexpr size_t kLongest = 40;
   const std::string text = rank_mapper::format_cpu_list(ranks);
   if (text.size() <= kLongest) return text;
-  return fmt::format("{},...{}", text.substr(0, text.rfind(',', kLongest / 2)), text.substr(text.rfind(',')));
+  return std::format("{},...{}", text.substr(0, text.rfind(',', kLongest / 2)), text.substr(text.rfind(',')));
 }
 
 std::string draw_host(const RankMap& map, const MapHost& host, bool crowded, const std::vector<int>& ranks) {
-  if (ranks.empty()) return fmt::format("{}: no ranks\n", host.name);
+  if (ranks.empty()) return std::format("{}: no ranks\n", host.name);
   const RankPlace& first = map.ranks[ranks.front()];
   const auto like_first = [&](int rank) { return map.ranks[rank].cpu_count == first.cpu_count; };
   const auto is_bound = [&](int rank) { return !map.ranks[rank].cpus.empty(); };
   const bool bound = std::ranges::any_of(ranks, is_bound);
-  std::string text = fmt::format("{}: rank{} {}", host.name, ranks.size() == 1 ? "" : "s", name_ranks(ranks));
+  std::string text = std::format("{}: rank{} {}", host.name, ranks.size() == 1 ? "" : "s", name_ranks(ranks));
   if (std::ranges::all_of(ranks, like_first)) {
-    text += fmt::format(", {}{}", count_of(first.cpu_count, "CPU"), ranks.size() == 1 ? "" : " each");
+    text += std::format(", {}{}", count_of(first.cpu_count, "CPU"), ranks.size() == 1 ? "" : " each");
   }
   const char* unbound = host.reserved && host.topology.empty() ? "cores chosen at launch" : "not bound";
-  text += fmt::format(", {}{}\n", bound ? "bound" : unbound, crowded ? ", sharing cores" : "");
+  text += std::format(", {}{}\n", bound ? "bound" : unbound, crowded ? ", sharing cores" : "");
   if (!bound || map.ranks.size() > kMostRanksDrawn) return text;
   for (const int rank : ranks) {
     const rank_mapper::CpuList& cpus = map.ranks[rank].cpus;
     text +=
-        fmt::format("  rank {:<2}{} {}\n", rank, draw_cpus(host, cpus), cpus.empty() ? "not bound" : name_cpus(cpus));
+        std::format("  rank {:<2}{} {}\n", rank, draw_cpus(host, cpus), cpus.empty() ? "not bound" : name_cpus(cpus));
   }
   return text;
 }
@@ -76,13 +75,13 @@ std::string list_programs(const RankMap& map, std::span<const Program> programs)
   int first = 0;
   for (size_t index = 0; index < std::min(programs.size(), kMostHosts); ++index) {
     const int size = map.program_sizes[index];
-    text += size == 1 ? fmt::format("  rank {}:", first) : fmt::format("  ranks {}-{}:", first, first + size - 1);
+    text += size == 1 ? std::format("  rank {}:", first) : std::format("  ranks {}-{}:", first, first + size - 1);
     for (const std::string& argument : programs[index].arguments) text += ' ' + shell_quote(argument);
     text += '\n';
     first += size;
   }
   if (programs.size() > kMostHosts)
-    text += fmt::format("  ... {}\n", count_of(std::ssize(programs) - kMostHosts, "more program"));
+    text += std::format("  ... {}\n", count_of(std::ssize(programs) - kMostHosts, "more program"));
   return text;
 }
 
@@ -92,11 +91,11 @@ std::string draw_map(const RankMap& map, std::span<const MapHost> hosts, std::sp
   std::vector<std::vector<int>> ranks_on(hosts.size());
   for (int rank = 0; rank < std::ssize(map.ranks); ++rank) ranks_on[map.ranks[rank].host].push_back(rank);
   const auto busy_hosts = std::ranges::count_if(ranks_on, [](const auto& ranks) { return !ranks.empty(); });
-  std::string text = fmt::format("{} on {}\n{}\n", count_of(std::ssize(map.ranks), "rank"),
+  std::string text = std::format("{} on {}\n{}\n", count_of(std::ssize(map.ranks), "rank"),
                                  count_of(busy_hosts, "host"), list_programs(map, programs));
   for (size_t host = 0; host < hosts.size(); ++host) {
     if (host == kMostHosts - 2 && hosts.size() > kMostHosts) {
-      text += fmt::format("... {} more hosts (--json lists them all)\n", hosts.size() - 1 - host);
+      text += std::format("... {} more hosts (--json lists them all)\n", hosts.size() - 1 - host);
       host = hosts.size() - 1;
     }
     text += draw_host(map, hosts[host], map.crowded[host], ranks_on[host]);
@@ -108,7 +107,7 @@ std::vector<std::string> describe_bindings(const RankMap& map, std::span<const M
   std::vector<std::string> lines;
   for (const RankPlace& place : map.ranks) {
     const MapHost& host = hosts[place.host];
-    lines.push_back(fmt::format(
+    lines.push_back(std::format(
         "rank {} on {} is {}", lines.size(), host.name,
         place.cpus.empty() ? "not bound" : "bound to " + name_cpus(place.cpus) + draw_cpus(host, place.cpus)));
   }

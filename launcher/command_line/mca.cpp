@@ -1,6 +1,6 @@
 #include "launcher/command_line/mca.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -13,7 +13,7 @@ bool is_on(const Setting& parameter) {
   if (const auto number = parse_integer(word)) return *number != 0;
   if (is_one_of(word, "true t yes y enabled")) return true;
   if (word.empty() || is_one_of(word, "false f no n disabled")) return false;
-  throw InputError(fmt::format("'{}' is neither on nor off: write 1 or 0", parameter.value));
+  throw InputError(std::format("'{}' is neither on nor off: write 1 or 0", parameter.value));
 }
 
 bool steer_placement(Draft& draft, const Setting& parameter, std::string_view name) {
@@ -23,7 +23,7 @@ bool steer_placement(Draft& draft, const Setting& parameter, std::string_view na
     if (is_on(parameter)) draft.oversubscribe = false;
   } else if (is_one_of(name, "rmaps_base_mapping_policy rmaps_default_mapping_policy")) {
     // This is how Open MPI 5 is told to oversubscribe, and a later --map-by must not undo that.
-    if (lower_case(parameter.value).find(":oversubscribe") != std::string::npos) draft.oversubscribe = true;
+    if (lower_case(parameter.value).contains(":oversubscribe")) draft.oversubscribe = true;
     draft.map_by = parameter;
   } else if (is_one_of(name, "rmaps_base_ranking_policy rmaps_default_ranking_policy")) {
     draft.rank_by = parameter;
@@ -59,7 +59,7 @@ bool belongs_to(std::string_view name, std::string_view frameworks) {
 
 /// Those that would move ranks or change how a job ends, and that Muster has no way to follow.
 bool changes_job(const Setting& parameter, std::string_view name) {
-  if (name.ends_with("_verbose") || name.find("_display_") != std::string_view::npos) return false;
+  if (name.ends_with("_verbose") || name.contains("_display_")) return false;
   if (name == "orte_abort_on_non_zero_status") return !is_on(parameter);
   if (is_one_of(name, "orte_allowed_exit_without_sync orte_enable_recovery orte_tag_output orte_timestamp_output")) {
     return is_on(parameter);
@@ -74,7 +74,7 @@ bool changes_job(const Setting& parameter, std::string_view name) {
 }  // namespace
 
 void apply_mca(Draft& draft, const Setting& parameter, std::string_view name, std::string_view prefix) {
-  if (name.empty() || name.starts_with('-') || name.find('=') != std::string_view::npos) {
+  if (name.empty() || name.starts_with('-') || name.contains('=')) {
     throw InputError("write a parameter's name, then its value, as in --mca btl self,tcp");
   }
   if (steer(draft, parameter, name)) return;
@@ -87,7 +87,7 @@ void apply_mca(Draft& draft, const Setting& parameter, std::string_view name, st
   if (for_launcher) {
     draft.note_no_effect(parameter.source, "Muster starts the ranks itself");
   } else {
-    draft.job.variables[fmt::format("{}_MCA_{}", prefix, name)] = parameter.value;
+    draft.job.variables[std::format("{}_MCA_{}", prefix, name)] = parameter.value;
   }
 }
 

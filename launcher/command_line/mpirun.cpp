@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <cctype>
+#include <format>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include "launcher/command_line/draft.hpp"
 #include "launcher/command_line/mca.hpp"
@@ -23,13 +22,13 @@ const MpirunOption* find_in(std::span<const MpirunOption> options, std::string_v
 
 [[noreturn]] void refuse(std::string_view typed, std::string_view name) {
   if (const MpirunOption* refused = find_in(refused_options(), name)) {
-    throw InputError(fmt::format("{} cannot be honoured: {}", typed, refused->about.help));
+    throw InputError(std::format("{} cannot be honoured: {}", typed, refused->about.help));
   }
   // "-np4" and "-n4".
   const size_t digits = name.find_last_not_of("0123456789") + 1;
   if (digits < name.size() && find_in(honoured_options(), name.substr(0, digits)) != nullptr) {
     throw InputError(
-        fmt::format("unknown option {}: did you mean -{} {}?", typed, name.substr(0, digits), name.substr(digits)));
+        std::format("unknown option {}: did you mean -{} {}?", typed, name.substr(0, digits), name.substr(digits)));
   }
   std::vector<std::string_view> known;
   for (const auto options : {honoured_options(), noted_options()}) {
@@ -38,8 +37,8 @@ const MpirunOption* find_in(std::span<const MpirunOption> options, std::string_v
     }
   }
   const auto meant = name.size() > 1 ? closest_word(name, known) : std::nullopt;
-  throw InputError(fmt::format("unknown option {}: {}", typed,
-                               meant ? fmt::format("did you mean {}{}?", typed.starts_with("--") ? "--" : "-", *meant)
+  throw InputError(std::format("unknown option {}: {}", typed,
+                               meant ? std::format("did you mean {}{}?", typed.starts_with("--") ? "--" : "-", *meant)
                                      : "'mpirun --help' lists the options"));
 }
 
@@ -51,7 +50,7 @@ std::vector<std::string> split_words(std::string_view line) {
     while (!line.empty() && std::isspace(static_cast<unsigned char>(line.front())) == 0) {
       const bool quoted = line.front() == '"' || line.front() == '\'';
       const size_t last = quoted ? line.find(line.front(), 1) : 0;
-      if (last == std::string_view::npos) throw InputError(fmt::format("the quote {} is never closed", line.front()));
+      if (last == std::string_view::npos) throw InputError(std::format("the quote {} is never closed", line.front()));
       word += quoted ? line.substr(1, last - 1) : line.substr(0, 1);
       line.remove_prefix(last + 1);
     }
@@ -83,7 +82,7 @@ class Parser {
     if (!app_file_ || !draft_.request.reply.empty()) return;
     const Setting file = *app_file_;
     if (draft_.programs.size() > 1 || !draft_.program().arguments.empty()) {
-      throw InputError(fmt::format("{} names the programs, so the command line cannot name one too", file.source));
+      throw InputError(std::format("{} names the programs, so the command line cannot name one too", file.source));
     }
     // What the command line said of its program holds for all of the file's.
     for (auto& [name, value] : std::exchange(draft_.program().variables, {})) draft_.job.variables[name] = value;
@@ -97,7 +96,7 @@ class Parser {
         draft_.programs.emplace_back().ranks = ranks;
       read(line_words);
     });
-    if (draft_.programs.front().arguments.empty()) throw InputError(fmt::format("{} names no program", file.value));
+    if (draft_.programs.front().arguments.empty()) throw InputError(std::format("{} names no program", file.value));
   }
 
  private:
@@ -115,13 +114,13 @@ class Parser {
     const auto take = [&]() -> std::string_view {
       if (rest.empty())
         throw InputError(
-            fmt::format("{} needs {}", typed.option, option->value_count() == 1 ? "a value" : "a name and a value"));
+            std::format("{} needs {}", typed.option, option->value_count() == 1 ? "a value" : "a name and a value"));
       return std::exchange(rest, rest.subspan(1)).front();
     };
     if (option->value_count() > 0) {
       typed.value = equals == std::string_view::npos ? take() : word.substr(equals + 1);
     } else if (equals != std::string_view::npos) {
-      throw InputError(fmt::format("{} takes no value", typed.option));
+      throw InputError(std::format("{} takes no value", typed.option));
     }
     if (const size_t inner = typed.value.find('='); option->value_count() == 2 && inner != std::string_view::npos) {
       typed.second_value = typed.value.substr(inner + 1);
@@ -134,12 +133,12 @@ class Parser {
 
   void apply(const MpirunOption& option, const Typed& typed) {
     if (option.apply != nullptr) {
-      blame(option.value_count() == 2 ? fmt::format("{} {}", typed.option, typed.value) : std::string(typed.option),
+      blame(option.value_count() == 2 ? std::format("{} {}", typed.option, typed.value) : std::string(typed.option),
             [&] { option.apply(draft_, typed); });
     } else if (find_in(noted_options(), usage::without_dashes(typed.option)) != nullptr) {
       draft_.note_no_effect(typed.option, option.about.help);
     } else if (app_file_) {
-      throw InputError(fmt::format("{}: a job can have only one app file, and has {}", typed.option, app_file_->value));
+      throw InputError(std::format("{}: a job can have only one app file, and has {}", typed.option, app_file_->value));
     } else {
       app_file_ = typed.setting();
     }

@@ -1,8 +1,7 @@
 #include "launcher/command_line/mpirun_options.hpp"
 
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/command_line/mca.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -25,7 +24,7 @@ Scope& scope_of(Draft& draft, const Typed& typed) {
 }
 
 void set_variable(Draft& draft, const Typed& typed) {
-  draft.export_variable(scope_of(draft, typed), fmt::format("{}={}", typed.value, typed.second_value));
+  draft.export_variable(scope_of(draft, typed), std::format("{}={}", typed.value, typed.second_value));
 }
 
 void pass_only(Draft& draft, const Typed& typed) {
@@ -42,7 +41,7 @@ void pass_all(Draft& draft, const Typed& typed) {
 void set_mca(Draft& draft, const Typed& typed) {
   const std::string_view option = bare_name(typed);
   const std::string_view prefix = option.ends_with("pmixmca") ? "PMIX" : option == "prtemca" ? "PRTE" : "OMPI";
-  apply_mca(draft, {fmt::format("{} {}", typed.option, typed.value), std::string(typed.second_value)}, typed.value,
+  apply_mca(draft, {std::format("{} {}", typed.option, typed.value), std::string(typed.second_value)}, typed.value,
             prefix);
 }
 
@@ -55,7 +54,7 @@ std::string rank_pattern(std::string_view pattern) {
   for (size_t at = 0; (at = pattern.find('%', at)) != std::string_view::npos; at += 2) {
     if (pattern.substr(at, 2) == "%r") continue;
     throw InputError(
-        fmt::format("'{}' cannot be honoured: a pattern can hold only %r, the rank", pattern.substr(at, 2)));
+        std::format("'{}' cannot be honoured: a pattern can hold only %r, the rank", pattern.substr(at, 2)));
   }
   return std::string(pattern);
 }
@@ -76,10 +75,10 @@ void write_to_folder(Draft& draft, std::string_view text) {
     } else if (equal_ignoring_case(word, "nocopy")) {
       draft.request.files_copy_output = false;
     } else {
-      throw InputError(fmt::format("'{}' cannot be honoured: use nojobid or nocopy", word));
+      throw InputError(std::format("'{}' cannot be honoured: use nojobid or nocopy", word));
     }
   }
-  const std::string folder = fmt::format("{}{}/rank.%r", draft.absolute_path(text.substr(0, colon)), job);
+  const std::string folder = std::format("{}{}/rank.%r", draft.absolute_path(text.substr(0, colon)), job);
   draft.request.output_file = folder + "/stdout";
   draft.request.error_file = folder + "/stderr";
 }
@@ -93,7 +92,7 @@ void direct_output(Draft& draft, const Typed& typed) {
     } else if (is_one_of(word, "dir directory") && word.size() < directive.size()) {
       write_to_folder(draft, directive.substr(word.size() + 1));
     } else {
-      throw InputError(fmt::format("'{}' cannot be honoured: use tag or dir=FOLDER", directive));
+      throw InputError(std::format("'{}' cannot be honoured: use tag or dir=FOLDER", directive));
     }
   }
 }
@@ -103,7 +102,7 @@ void display(Draft& draft, const Typed& typed) {
     if (is_one_of(lower_case(word), "bind bindings")) {
       draft.request.report_bindings = true;
     } else {
-      draft.note_no_effect(fmt::format("{} {}", typed.option, word), "--dry-run draws the map");
+      draft.note_no_effect(std::format("{} {}", typed.option, word), "--dry-run draws the map");
     }
   }
 }
@@ -143,7 +142,7 @@ constexpr auto kHonoured = std::to_array<MpirunOption>({
     {{"npersocket", "N"},
      kOpenMpi,
      [](Draft& draft, const Typed& typed) {
-       draft.map_by = {std::string(typed.option), fmt::format("ppr:{}:socket", count(typed))};
+       draft.map_by = {std::string(typed.option), std::format("ppr:{}:socket", count(typed))};
      }},
     {{"cpus-per-proc cpus-per-rank", "N"},
      kOpenMpi,

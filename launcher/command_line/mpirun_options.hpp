@@ -27,7 +27,7 @@ struct MpirunOption {
   std::optional<Dialect> dialect;
   void (*apply)(Draft&, const Typed&) = nullptr;
 
-  int value_count() const { return about.value.empty() ? 0 : about.value.find(' ') == std::string_view::npos ? 1 : 2; }
+  int value_count() const { return about.value.empty() ? 0 : !about.value.contains(' ') ? 1 : 2; }
 };
 
 std::span<const MpirunOption> honoured_options();

@@ -1,8 +1,7 @@
 #include "launcher/command_line/placement.hpp"
 
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -37,13 +36,13 @@ std::optional<Level> find_level(std::string_view word) {
   const auto meant = closest_word(word, words(choices, ", "));
   // l1cache and l2cache are close to l3cache, but are no slip of the finger.
   const bool mistyped = meant && !word.ends_with("cache");
-  throw InputError(fmt::format("'{}' cannot be honoured: {}", word,
-                               mistyped ? fmt::format("did you mean {}?", *meant) : "use one of " + choices));
+  throw InputError(std::format("'{}' cannot be honoured: {}", word,
+                               mistyped ? std::format("did you mean {}?", *meant) : "use one of " + choices));
 }
 
 Level level_or_refuse(std::string_view word, std::string_view other_choices) {
   const auto level = find_level(word);
-  if (!level) refuse_word(word, fmt::format("{}, {}", other_choices, kLevels));
+  if (!level) refuse_word(word, std::format("{}, {}", other_choices, kLevels));
   return *level;
 }
 
@@ -129,7 +128,7 @@ void read_rank_by(std::string_view text, MapRequest& mapping) {
     } else if (mapping.rank_by == mapping.map_by) {
       mapping.numbering = Numbering::kSpan;
     } else {
-      throw InputError(fmt::format("{0}:span needs --map-by {0}", word));
+      throw InputError(std::format("{0}:span needs --map-by {0}", word));
     }
   }
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
+#include <format>
 #include <utility>
 
-#include <fmt/core.h>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 
@@ -50,21 +50,13 @@ constexpr auto kOptions = std::to_array<RunOption>({
     {{"--oversubscribe", "", "allow more ranks than slots"}, [](Draft& draft, Text) { draft.oversubscribe = true; }},
     {usage::heading("Placement")},
     {{"--map-by", "HOW", "slot (default), node, core, numa, socket or ppr:N:PART"},
-     [](Draft& draft, Text text) {
-       draft.map_by = {"--map-by", text};
-     }},
+     [](Draft& draft, Text text) { draft.map_by = {"--map-by", text}; }},
     {{"--rank-by", "HOW", "number the ranks by slot, node, core or socket"},
-     [](Draft& draft, Text text) {
-       draft.rank_by = {"--rank-by", text};
-     }},
+     [](Draft& draft, Text text) { draft.rank_by = {"--rank-by", text}; }},
     {{"--bind-to", "PART", "auto (default), none, share, hwthread, core, cache, numa or socket"},
-     [](Draft& draft, Text text) {
-       draft.bind_to = {"--bind-to", text};
-     }},
+     [](Draft& draft, Text text) { draft.bind_to = {"--bind-to", text}; }},
     {{"--rankfile", "FILE", "give the host and cores of every rank"},
-     [](Draft& draft, Text text) {
-       draft.rank_file = {"--rankfile", text};
-     }},
+     [](Draft& draft, Text text) { draft.rank_file = {"--rankfile", text}; }},
     {usage::heading("Environment and files")},
     {{"-x --export", "NAME[=VALUE]", "set a variable for the ranks"},
      [](Draft& draft, Text text) { draft.export_variable(scope(draft), text); }},
@@ -153,8 +145,8 @@ std::optional<std::string> own_name_for(std::string_view name) {
   const std::string_view typed = word.substr(0, word.find('='));
   const auto meant = own_name_for(typed.substr(std::min(typed.find_first_not_of('-'), typed.size())));
   throw InputError(
-      fmt::format("unknown option {}: {}", typed,
-                  meant ? fmt::format("did you mean --{}?", *meant) : "'muster run --help' lists the options"));
+      std::format("unknown option {}: {}", typed,
+                  meant ? std::format("did you mean --{}?", *meant) : "'muster run --help' lists the options"));
 }
 
 /// Boost's parser would go on looking for options among the program's own arguments.

@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/hardware/cgroups.hpp"
 #include "launcher/hardware/hardware.hpp"
@@ -48,7 +47,7 @@ std::string describe_library(const std::string& program) {
   std::error_code missing;
   const fs::path file = fs::canonical(linked->path, missing);
   if (missing) return linked->name.empty() ? "" : "missing " + linked->name;
-  return fmt::format("{} ({} bytes)", file.string(), fs::file_size(file));
+  return std::format("{} ({} bytes)", file.string(), fs::file_size(file));
 }
 
 std::string own_confinement() {
@@ -63,7 +62,7 @@ Facts gather_facts(const std::string& marker, const std::string& program) {
   const hardware::Hardware hardware;
   // With no program, the library is the Open MPI that any program would find.
   const std::string located = program.empty() ? "/proc/self/exe"
-                              : program.find('/') != std::string::npos
+                              : program.contains('/')
                                   ? program
                                   : os::find_program(program, os::environment_value("PATH") + ":.", ".").value_or("");
   return {{"name_resolves", flag(resolves(os::host_name()))},
@@ -82,7 +81,7 @@ Facts gather_facts(const std::string& marker, const std::string& program) {
 
 std::string format_facts(const Facts& facts) {
   std::string text;
-  for (const auto& [name, value] : facts) text += fmt::format("{}={}\n", name, value);
+  for (const auto& [name, value] : facts) text += std::format("{}={}\n", name, value);
   return text;
 }
 

@@ -1,8 +1,7 @@
 #include "launcher/doctor/findings.hpp"
 
+#include <format>
 #include <functional>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/text.hpp"
 
@@ -35,7 +34,7 @@ class Judge {
     for (const Examined& host : hosts_) {
       if (is_so(host)) names.push_back(host.name);
     }
-    if (!names.empty()) findings.push_back({weight, fmt::format("{}: {}", abridged_list(names), text)});
+    if (!names.empty()) findings.push_back({weight, std::format("{}: {}", abridged_list(names), text)});
     return !names.empty();
   }
 
@@ -50,9 +49,9 @@ class Judge {
     const auto groups = hosts_by(name);
     const auto shown = [](const std::string& value) { return value.empty() ? "none found" : value; };
     if (groups.size() == 1)
-      return findings.push_back({kFine, fmt::format("{}: {}", subject, shown(groups.begin()->first))});
-    std::string text = fmt::format("the hosts differ in their {}; {}", subject, advice);
-    for (const auto& [value, names] : groups) text += fmt::format("\n{}: {}", abridged_list(names), shown(value));
+      return findings.push_back({kFine, std::format("{}: {}", subject, shown(groups.begin()->first))});
+    std::string text = std::format("the hosts differ in their {}; {}", subject, advice);
+    for (const auto& [value, names] : groups) text += std::format("\n{}: {}", abridged_list(names), shown(value));
     findings.push_back({kProblem, text});
   }
 
@@ -65,15 +64,15 @@ class Judge {
 void judge_limits(Judge& judge) {
   judge.report(
       kWarning, [](const Examined& host) { return is_below(host, "shared_memory_mb", kLeastSharedMemoryMb); },
-      fmt::format("/dev/shm has under {} MB free, and ranks that fill it die of SIGBUS; clear or enlarge it "
+      std::format("/dev/shm has under {} MB free, and ranks that fill it die of SIGBUS; clear or enlarge it "
                   "(--shm-size for a container)",
                   kLeastSharedMemoryMb));
   judge.report(
       kWarning, [](const Examined& host) { return is_below(host, "temporary_mb", kLeastTemporaryMb); },
-      fmt::format("/tmp has under {} MB free for jobs' scratch folders; clear it", kLeastTemporaryMb));
+      std::format("/tmp has under {} MB free for jobs' scratch folders; clear it", kLeastTemporaryMb));
   judge.report(
       kWarning, [](const Examined& host) { return is_below(host, "open_files", kLeastOpenFiles); },
-      fmt::format("a rank may open under {} files, and MPI takes one for each peer; raise nofile in "
+      std::format("a rank may open under {} files, and MPI takes one for each peer; raise nofile in "
                   "/etc/security/limits.conf",
                   kLeastOpenFiles));
   judge.report(
@@ -100,8 +99,7 @@ void judge_names(Judge& judge) {
 std::vector<Finding> judge(const std::vector<Examined>& hosts, const Question& question) {
   if (hosts.empty()) return {};
   Judge judge(hosts);
-  judge.report(
-      kFine, [](const Examined&) { return true; }, "a rank starts");
+  judge.report(kFine, [](const Examined&) { return true; }, "a rank starts");
   judge.compare("version", "Muster release", "install one release at the same path on all");
   const auto lacks_program = [](const Examined& host) { return fact(host, "has_program").empty(); };
   const auto lacks_library = [](const Examined& host) { return fact(host, "library").starts_with("missing"); };
@@ -123,7 +121,7 @@ std::vector<Finding> judge(const std::vector<Examined>& hosts, const Question& q
   judge_names(judge);
   judge_limits(judge);
   for (const auto& [means, names] : judge.hosts_by("confinement"))
-    judge.findings.push_back({kFine, fmt::format("{}: jobs are confined by {}", abridged_list(names), means)});
+    judge.findings.push_back({kFine, std::format("{}: jobs are confined by {}", abridged_list(names), means)});
   return std::move(judge.findings);
 }
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/doctor/findings.hpp"
 #include "launcher/os/capture.hpp"
@@ -67,7 +67,7 @@ std::vector<std::string> hosts_to_examine(const std::optional<std::string>& list
   std::vector<std::string> names;
   if (list) {
     for (const rank_mapper::HostEntry& host : rank_mapper::parse_host_list(*list)) {
-      const std::string name = host.name.find(':') == std::string::npos ? host.name : "[" + host.name + "]";
+      const std::string name = !host.name.contains(':') ? host.name : "[" + host.name + "]";
       names.push_back(host.user.empty() ? name : host.user + "@" + name);
     }
   } else if (os::connect_unix(pool::broker_socket(pool::pool_folder()))) {
@@ -92,12 +92,12 @@ std::vector<Examined> examine(const std::vector<std::string>& names, const std::
     }
     if (running.front().succeeds()) {
       examined.push_back({names[next], parse_facts(running.front().output())});
-    } else if (const std::string why = running.front().errors(); why.find("the pool is busy") != std::string::npos) {
+    } else if (const std::string why = running.front().errors(); why.contains("the pool is busy")) {
       findings.push_back(
           {Finding::Weight::kWarning,
            names[next] + " was not examined, since the pool has no CPU for it now; see `muster status`"});
     } else {
-      const bool on_purpose = why.find(" is drained") != std::string::npos;
+      const bool on_purpose = why.contains(" is drained");
       findings.push_back({on_purpose ? Finding::Weight::kWarning : Finding::Weight::kProblem, why});
     }
   }
@@ -122,17 +122,17 @@ int print(const std::vector<Finding>& findings) {
     for (const Finding& finding : findings) {
       if (static_cast<size_t>(finding.weight) != weight) continue;
       ++counts[weight];
-      fmt::print("{}{}\n", terminal.paint(kStyles[weight], fmt::format("{:9}", kLabels[weight])),
-                 terminal.wrap(replace_all(finding.text, "\n", "\n           "), 9, 9));
+      std::println("{}{}", terminal.paint(kStyles[weight], std::format("{:9}", kLabels[weight])),
+                   terminal.wrap(replace_all(finding.text, "\n", "\n           "), 9, 9));
     }
   }
-  fmt::print("\n{}, {}\n", count_of(counts[2], "problem"), count_of(counts[1], "warning"));
+  std::println("\n{}, {}", count_of(counts[2], "problem"), count_of(counts[1], "warning"));
   return counts[2] > 0 ? exit_code::kFailed : 0;
 }
 
 int run(std::span<const std::string> arguments) {
   if (arguments.size() == 3 && arguments[0] == kInspect) {
-    fmt::print("{}", format_facts(gather_facts(arguments[1], arguments[2])));
+    std::print("{}", format_facts(gather_facts(arguments[1], arguments[2])));
     return 0;
   }
   const usage::Options options(usage::pool_command("doctor"), arguments);
@@ -143,7 +143,7 @@ int run(std::span<const std::string> arguments) {
   if (const std::string folder = pool::pool_folder();
       !options.has("H") && pool::is_set_up(folder) && !os::connect_unix(pool::broker_socket(folder))) {
     findings.push_back({pool::is_managed(folder) ? Finding::Weight::kProblem : Finding::Weight::kWarning,
-                        fmt::format("the pool at {} is not running, so only this machine was examined; `muster pool "
+                        std::format("the pool at {} is not running, so only this machine was examined; `muster pool "
                                     "up` starts it",
                                     folder)});
   }

@@ -1,8 +1,7 @@
 #include "launcher/handoff/gang.hpp"
 
 #include <deque>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/submit/job_draft.hpp"
 #include "launcher/submit/script.hpp"
@@ -45,7 +44,7 @@ Gang expand_commands(const submit::Script& script, size_t defined, submit::Macro
 void add_proc(Gang& gang, Gang proc, const submit::Line& queue) {
   const std::optional<int64_t> nodes = submit::parse_count(proc.get("machine_count"));
   if (nodes.value_or(0) < 1 || *nodes > submit::kMaxNodes) {
-    queue.fail(fmt::format("a parallel job needs a machine_count from 1 to {} before queue", submit::kMaxNodes));
+    queue.fail(std::format("a parallel job needs a machine_count from 1 to {} before queue", submit::kMaxNodes));
   }
   gang.procs.push_back({*nodes, proc.get("requirements")});
   if (gang.procs.size() == 1) gang.commands = proc.commands;
@@ -53,7 +52,7 @@ void add_proc(Gang& gang, Gang proc, const submit::Line& queue) {
     for (const auto& [name, command] : side->commands) {
       if (name == "machine_count" || name == "requirements" || gang.get(name) == proc.get(name)) continue;
       queue.fail(
-          fmt::format("the job's nodes differ in {} ({} and {}), and HTCondor cannot start such a gang; make "
+          std::format("the job's nodes differ in {} ({} and {}), and HTCondor cannot start such a gang; make "
                       "them alike, and let the program tell them apart by $(Node)",
                       name, submit::shown(gang.get(name)), submit::shown(proc.get(name))));
     }
@@ -92,7 +91,7 @@ std::optional<Gang> read_gang(const std::string& text, const std::string& name, 
   } catch (const InputError&) {
     // HTCondor may know more of the language than Muster, and is the judge of a job that is not rewritten.
     const bool may_come_later =
-        while_reading.find_setting("universe") == nullptr && lower_case(text).find("universe") != std::string::npos;
+        while_reading.find_setting("universe") == nullptr && lower_case(text).contains("universe");
     if (may_come_later || is_parallel(while_reading)) throw;
   }
   if (!is_parallel(while_reading)) return std::nullopt;
@@ -148,11 +147,11 @@ std::string write_gang(const Gang& gang) {
   std::string text;
   for (const auto& [name, command] : gang.commands) {
     if (name != "machine_count" && name != "requirements")
-      text += fmt::format("{} = {}\n", name, as_macro_text(gang, command.value));
+      text += std::format("{} = {}\n", name, as_macro_text(gang, command.value));
   }
   text += "machine_count = $(muster_nodes)\nrequirements = $(muster_hosts)\nqueue muster_nodes, muster_hosts from (\n";
   for (const Proc& proc : gang.procs) {
-    text += fmt::format("  {}, {}\n", proc.nodes,
+    text += std::format("  {}, {}\n", proc.nodes,
                         proc.requirements.empty() ? "true" : as_macro_text(gang, proc.requirements));
   }
   return text + ")\n";

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <cstdio>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/os/fd.hpp"
 #include "launcher/submit/job_draft.hpp"
@@ -18,7 +18,7 @@ int64_t cluster_stand_in(const Request& request) {
   std::string written = request.text + request.submitter.folder + join(request.submitter.assignments, " ");
   for (const auto& variable : request.submitter.environment) written += variable.second;
   int64_t number = submit::kTrialCluster;
-  while (written.find(std::to_string(number)) != std::string::npos) ++number;
+  while (written.contains(std::to_string(number))) ++number;
   return number;
 }
 
@@ -27,7 +27,7 @@ int64_t cluster_stand_in(const Request& request) {
 int submit_to(const std::string& system, Request request) {
   const bool is_htcondor = equal_ignoring_case(system, "htcondor");
   if (!is_htcondor && !equal_ignoring_case(system, "slurm"))
-    throw InputError(fmt::format("--to takes htcondor or slurm, but got '{}'", system));
+    throw InputError(std::format("--to takes htcondor or slurm, but got '{}'", system));
   request.text = request.path == "-" ? os::read_all(STDIN_FILENO, "standard input", submit::kMaxFileBytes)
                                      : os::read_file(request.path, submit::kMaxFileBytes);
   request.submitter.new_cluster = [number = cluster_stand_in(request)] { return number; };
@@ -35,7 +35,7 @@ int submit_to(const std::string& system, Request request) {
 }
 
 void announce(const Request& request, std::string_view system, std::string_view job) {
-  fmt::print("{}\n", request.terse ? std::string(job) : fmt::format("Submitted to {} as job {}.", system, job));
+  std::println("{}", request.terse ? std::string(job) : std::format("Submitted to {} as job {}.", system, job));
   std::fflush(stdout);
 }
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/analysis.hpp"
 #include "launcher/htcondor/slot.hpp"
@@ -29,13 +28,13 @@ struct Host {
 /// A pool may have several. condor_q's first line is "-- Schedd: NAME : ADDRESS".
 std::string own_dedicated_scheduler() {
   const std::string totals = os::output_of({"condor_q", "-totals"});
-  return fmt::format("DedicatedScheduler@{}", words(totals).at(2));
+  return std::format("DedicatedScheduler@{}", words(totals).at(2));
 }
 
 std::vector<Ad> list_slots(const std::string& scheduler, const submit::NameSet& names) {
   const std::string listing =
       os::output_of({"condor_status", "-long", "-attributes", join(std::vector(names.begin(), names.end()), ","),
-                     "-constraint", fmt::format(R"(DedicatedScheduler == "{}" && DynamicSlot =!= true)", scheduler)});
+                     "-constraint", std::format(R"(DedicatedScheduler == "{}" && DynamicSlot =!= true)", scheduler)});
   std::vector<Ad> slots;
   for (size_t start = 0, end = 0; start < listing.size(); start = end + 2) {
     end = std::min(listing.find("\n\n", start), listing.size());
@@ -115,8 +114,8 @@ std::vector<Host> hosts_to_use(const Proc& whole, const Ad& job) {
 }
 
 Proc confined(const Proc& whole, int64_t nodes, std::span<const std::string> hosts) {
-  const std::string among = fmt::format(R"(stringListMember(TARGET.Machine, "{}"))", join(hosts, ","));
-  return {nodes, whole.requirements.empty() ? among : fmt::format("({}) && {}", whole.requirements, among)};
+  const std::string among = std::format(R"(stringListMember(TARGET.Machine, "{}"))", join(hosts, ","));
+  return {nodes, whole.requirements.empty() ? among : std::format("({}) && {}", whole.requirements, among)};
 }
 
 /// As evenly as the hosts' sizes allow.
@@ -147,10 +146,10 @@ std::vector<Proc> spread_over_pool(const Proc& whole, const Ad& job, std::vector
     return procs;
   }
   const int64_t room = room_of(hosts);
-  const std::string sizes = fmt::format("the job has {}, and {} of HTCondor's dedicated scheduler could run it",
+  const std::string sizes = std::format("the job has {}, and {} of HTCondor's dedicated scheduler could run it",
                                         count_of(whole.nodes, "node"), count_of(std::ssize(hosts), "host"));
   if (room < whole.nodes) {
-    throw InputError(fmt::format(
+    throw InputError(std::format(
         "{}, with room for {}; lower machine_count or the requests, or loosen the requirements", sizes, room));
   }
   if (equal_ignoring_case(job.string("MusterPlacement").value_or(""), "distinct")) {

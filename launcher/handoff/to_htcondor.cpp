@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/command_line/launch_request.hpp"
 #include "launcher/handoff/handoff.hpp"
@@ -29,7 +29,7 @@ namespace fs = std::filesystem;
 using classad::Ad;
 
 void set_attribute(Gang& gang, std::string_view name, std::string value) {
-  gang.set(fmt::format("{}{}", submit::kAttributePrefix, name), std::move(value));
+  gang.set(std::format("{}{}", submit::kAttributePrefix, name), std::move(value));
 }
 
 /// For `arguments` and `environment`.
@@ -47,14 +47,14 @@ void put_names_on_one_line(Gang& gang, const std::string& path) {
   for (const char* command : {"initialdir", "input", "output", "error", "log"}) {
     if (gang.get(command).find_first_of("\r\n") != std::string::npos)
       throw InputError(
-          fmt::format("{}: `{}` has a line end in it, which HTCondor cannot take; rename it", path, command));
+          std::format("{}: `{}` has a line end in it, which HTCondor cannot take; rename it", path, command));
   }
 }
 
 void send_along(Gang& gang, const std::string& file) {
   if (file.find_first_of(",\r\n") != std::string::npos) {
     throw InputError(
-        fmt::format("HTCondor cannot transfer {}, since it has a comma or a line end in it; rename it, or set "
+        std::format("HTCondor cannot transfer {}, since it has a comma or a line end in it; rename it, or set "
                     "should_transfer_files = NO",
                     file));
   }
@@ -70,7 +70,7 @@ std::vector<std::string> for_starter(Gang& gang, const Ad& job, std::vector<std:
   submit::StarterCall call = *submit::starter_call(job);
   if (call.ranks_per_slot) gang.set("MY.MusterRanksPerSlot", std::to_string(*call.ranks_per_slot));
   if (!call.prefix.empty()) call.arguments.insert(call.arguments.begin(), {"--prefix", call.prefix});
-  if (join(call.arguments, " ").find("$$(") != std::string::npos) return call.arguments;  // Not known until it runs.
+  if (join(call.arguments, " ").contains("$$(")) return call.arguments;  // Not known until it runs.
   const submit::NodeCommand node = submit::node_command(job, 0);
   for (const command_line::Program& program :
        command_line::parse_mpirun(call.arguments, {node.folder, node.environment}).programs) {
@@ -79,7 +79,7 @@ std::vector<std::string> for_starter(Gang& gang, const Ad& job, std::vector<std:
     const fs::path file = node.folder / name;
     if (name.has_parent_path() || !fs::is_regular_file(file)) continue;
     if (::access(file.c_str(), X_OK) != 0)
-      throw Failure(fmt::format("{} is not executable; run chmod +x on it", file.string()), exit_code::kNotExecutable);
+      throw Failure(std::format("{} is not executable; run chmod +x on it", file.string()), exit_code::kNotExecutable);
     programs.push_back(name);
   }
   return call.arguments;
@@ -91,9 +91,8 @@ std::vector<std::string> for_each_node(Gang& gang, const Ad& job, std::vector<st
       given.starts_with('"') ? submit::split_quoted_words(given) : submit::split_plain_words(given);
   arguments.insert(arguments.begin(), {"--each-node", *job.string("Cmd")});
   if (job.boolean("TransferExecutable").value_or(true)) programs.push_back(arguments[1]);
-  if (gang.get("output").find(submit::kNodeMark) != std::string::npos)
-    set_attribute(gang, htcondor::kOwnOutput, "true");
-  if (gang.get("error").find(submit::kNodeMark) != std::string::npos) set_attribute(gang, htcondor::kOwnError, "true");
+  if (gang.get("output").contains(submit::kNodeMark)) set_attribute(gang, htcondor::kOwnOutput, "true");
+  if (gang.get("error").contains(submit::kNodeMark)) set_attribute(gang, htcondor::kOwnError, "true");
   if (const std::string own = gang.get("MY.ParallelShutdownPolicy"); !own.empty())
     gang.set("MY.MusterShutdownPolicy", own);
   return arguments;
@@ -164,7 +163,7 @@ int submit_to_htcondor(const Request& request) {
     command.insert(command.end(), request.submitter.assignments.begin(), request.submitter.assignments.end());
   }
   if (request.dry_run) {
-    fmt::print("{}", text);
+    std::print("{}", text);
     return 0;
   }
   // A line such as "7.0 - 7.3" for each cluster. A file makes several if its executable changes.

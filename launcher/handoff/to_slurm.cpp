@@ -1,9 +1,9 @@
 // Slurm reserves the slots, and a batch script gives the job's ad to a leader, which runs it as in a pool of Muster's.
 #include <algorithm>
 #include <array>
+#include <format>
+#include <print>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/accounting/attributes.hpp"
 #include "launcher/classad/job_codes.hpp"
@@ -42,13 +42,13 @@ constexpr auto kUnmatched = std::to_array<Unmatched>({
 
 [[noreturn]] void refuse(const std::string& path, std::string_view what) {
   throw InputError(
-      fmt::format("{}: {} cannot be carried over to Slurm; remove it, or write a batch script that calls "
+      std::format("{}: {} cannot be carried over to Slurm; remove it, or write a batch script that calls "
                   "muster run",
                   path, what));
 }
 
 void refuse_unmatched(const submit::Submission& submission, const std::string& path) {
-  if (submission.procs.size() != 1) refuse(path, fmt::format("a `queue` of {} procs", submission.procs.size()));
+  if (submission.procs.size() != 1) refuse(path, std::format("a `queue` of {} procs", submission.procs.size()));
   const Ad& job = submission.procs[0];
   for (const Unmatched& each : kUnmatched) {
     const classad::Expression* given = job.find(each.attribute);
@@ -56,9 +56,9 @@ void refuse_unmatched(const submit::Submission& submission, const std::string& p
   }
   for (const char* amount : {"RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "AllowedJobDuration",
                              "AllowedExecuteDuration", "MaxRuntime"}) {
-    if (job.find(amount) != nullptr && !job.integer(amount)) refuse(path, fmt::format("the formula for {}", amount));
+    if (job.find(amount) != nullptr && !job.integer(amount)) refuse(path, std::format("the formula for {}", amount));
   }
-  if (job.long_text().find("$$(") != std::string::npos) refuse(path, "a $$() macro");
+  if (job.long_text().contains("$$(")) refuse(path, "a $$() macro");
 }
 
 /// "gpu:a100:2(S:0),gpu:t4:1,mps:100" is 3.
@@ -85,7 +85,7 @@ Partition survey_partition(const Ad& job) {
   Partition partition;
   for (const std::string_view line : words(listing, "\n")) {
     const std::vector<std::string_view> fields = words(line);
-    if (chosen.empty() ? !fields.at(2).ends_with('*') : std::ranges::count(partitions, fields.at(3)) == 0) continue;
+    if (chosen.empty() ? !fields.at(2).ends_with('*') : !std::ranges::contains(partitions, fields.at(3))) continue;
     partition.states_disks |= parse_integer(fields.at(6)) > 0;
     const bool is_out = std::ranges::any_of(std::array{"down", "drain", "fail", "inval"},
                                             [&](const char* state) { return fields[5].starts_with(state); });
@@ -101,19 +101,19 @@ int64_t divide_up(int64_t total, int64_t parts) { return (total + parts - 1) / p
 std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>& notes) {
   const int64_t slots = job.integer("MinHosts").value_or(1);
   const int64_t cpus = job.integer("RequestCpus").value_or(1);
-  std::vector<std::string> options = {fmt::format("--ntasks={}", slots), fmt::format("--cpus-per-task={}", cpus)};
+  std::vector<std::string> options = {std::format("--ntasks={}", slots), std::format("--cpus-per-task={}", cpus)};
   const std::string placement = lower_case(job.string("MusterPlacement").value_or(""));
   int64_t hosts = placement == "pack" ? 0 : slots;
   const Partition partition = survey_partition(job);
   if (hosts > 1 && placement != "distinct") hosts = std::min(std::ssize(partition.usable_nodes), slots);
-  if (hosts > 0) options.push_back(fmt::format("--nodes={}", hosts));
+  if (hosts > 0) options.push_back(std::format("--nodes={}", hosts));
   if (hosts > 0 && hosts < slots) {
-    notes.push_back(fmt::format("the job has {} and the partition {}, so nodes will share hosts",
+    notes.push_back(std::format("the job has {} and the partition {}, so nodes will share hosts",
                                 count_of(slots, "node"), count_of(hosts, "host")));
   }
   const auto add = [&](const char* attribute, std::string_view option, int64_t unit) {
     const int64_t amount = job.integer(attribute).value_or(0);
-    if (amount > 0) options.push_back(fmt::format("--{}={}", option, divide_up(amount, unit)));
+    if (amount > 0) options.push_back(std::format("--{}={}", option, divide_up(amount, unit)));
   };
   add("RequestMemory", "mem-per-cpu", cpus);
   // Unless the site sets TmpDisk, Slurm takes every node's disk for empty and refuses the job.
@@ -124,13 +124,13 @@ std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>&
   }
   add("RequestGPUs", "gpus-per-task", 1);
   if (const int64_t seconds = accounting::least_time_limit(job))
-    options.push_back(fmt::format("--time={}", divide_up(seconds, 60)));
-  if (job.integer("JobStatus") == static_cast<int>(JobStatus::kHeld)) options.emplace_back("--hold");
+    options.push_back(std::format("--time={}", divide_up(seconds, 60)));
+  if (job.integer("JobStatus") == std::to_underlying(JobStatus::kHeld)) options.emplace_back("--hold");
   std::string name(job.string("JobBatchName").value_or(std::string(submit::file_name_of(*job.string("Cmd")))));
   std::ranges::replace_if(
       name,
       [](unsigned char letter) {
-        return letter <= ' ' || std::string_view("\"'\\#").find(static_cast<char>(letter)) != std::string_view::npos;
+        return letter <= ' ' || std::string_view("\"'\\#").contains(static_cast<char>(letter));
       },
       '_');
   options.push_back("--job-name=" + name);
@@ -140,7 +140,7 @@ std::vector<std::string> sbatch_options(const Ad& job, std::vector<std::string>&
 std::string batch_script(const Ad& job, std::vector<std::string>& notes) {
   std::string script = "#!/bin/sh\n";
   for (const std::string& option : sbatch_options(job, notes)) script += "#SBATCH " + option + "\n";
-  return script + fmt::format("exec {} batch {} <<'END OF JOB'\n{}END OF JOB\n",
+  return script + std::format("exec {} batch {} <<'END OF JOB'\n{}END OF JOB\n",
                               shell_quote(os::installed_path("libexec/muster/muster-run")), *job.integer("ClusterId"),
                               job.long_text());
 }
@@ -153,7 +153,7 @@ int submit_to_slurm(const Request& request) {
   const std::string script = batch_script(submission.procs[0], submission.notes);
   for (const std::string& note : submission.notes) tell_user(note);
   if (request.dry_run) {
-    fmt::print("{}", script);
+    std::print("{}", script);
     return 0;
   }
   const std::string number(words(os::output_of({"sbatch", "--parsable"}, script), ";\n").at(0));

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <map>
 #include <thread>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/job_codes.hpp"
 #include "launcher/os/capture.hpp"
@@ -59,13 +58,13 @@ std::string_view slurm_field(std::string_view listing, std::string_view name) {
 bool is_held_by_slurm(std::string_view listing) {
   const std::string_view state = slurm_field(listing, "JobState=");
   const std::string reason = lower_case(slurm_field(listing, "Reason="));
-  return state == "REQUEUE_HOLD" || (state == "PENDING" && reason.find("held") != std::string::npos);
+  return state == "REQUEUE_HOLD" || (state == "PENDING" && reason.contains("held"));
 }
 
 bool has_left_slurm(const std::string& listing) {
   constexpr std::array kEnds = {"COMPLETED", "FAILED",    "TIMEOUT",  "CANCELLED",     "NODE_FAIL",
                                 "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY", "SPECIAL_EXIT"};
-  return is_held_by_slurm(listing) || std::ranges::count(kEnds, slurm_field(listing, "JobState=")) > 0;
+  return is_held_by_slurm(listing) || std::ranges::contains(kEnds, slurm_field(listing, "JobState="));
 }
 
 }  // namespace
@@ -84,16 +83,16 @@ int wait_for_htcondor(const std::string& cluster, int64_t jobs, int64_t procs) {
   for (const std::string_view line : words(listing, "\n")) {
     const std::vector<std::string_view> fields = words(line);
     if (status_in(fields.at(1)) == JobStatus::kHeld)
-      throw Failure(fmt::format("job {} is held: {}", cluster, line.substr(fields.at(3).data() - line.data())));
+      throw Failure(std::format("job {} is held: {}", cluster, line.substr(fields.at(3).data() - line.data())));
     by_proc.emplace(parse_integer(fields[0]).value_or(0), fields);
   }
   for (int64_t proc = 0; proc < jobs; ++proc) {
     const auto found = by_proc.find(proc);
     if (found == by_proc.end())
       throw Failure(
-          fmt::format("job {}.{} has ended, but condor_history does not say how; see its log", cluster, proc));
+          std::format("job {}.{} has ended, but condor_history does not say how; see its log", cluster, proc));
     if (status_in(found->second[1]) == JobStatus::kRemoved)
-      throw Failure(fmt::format("job {}.{} was removed", cluster, proc));
+      throw Failure(std::format("job {}.{} was removed", cluster, proc));
     if (const int64_t code = parse_integer(found->second.at(2)).value_or(exit_code::kCouldNotRun))
       return static_cast<int>(code);
   }
@@ -106,12 +105,12 @@ int wait_for_slurm(const std::string& job) {
   if (state == "COMPLETED") return 0;
   if (is_held_by_slurm(listing))
     throw Failure(
-        fmt::format("job {0} is held ({1}); `scontrol release {0}` lets it run", job, slurm_field(listing, "Reason=")));
+        std::format("job {0} is held ({1}); `scontrol release {0}` lets it run", job, slurm_field(listing, "Reason=")));
   // "7:0" is a code, and "0:9" a signal.
   const std::vector<std::string_view> parts = words(slurm_field(listing, "ExitCode="), ":");
   const int64_t code = parse_integer(parts.at(0)).value_or(0);
   if (state == "FAILED" && code != 0) return static_cast<int>(code);
-  throw Failure(fmt::format("Slurm ended job {} as {}", job, state),
+  throw Failure(std::format("Slurm ended job {} as {}", job, state),
                 state == "TIMEOUT" ? exit_code::kTimeLimit : exit_code::kCouldNotRun);
 }
 

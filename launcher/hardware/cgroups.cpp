@@ -1,13 +1,13 @@
 #include "launcher/hardware/cgroups.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/hardware/kernel_files.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::hardware {
 
-std::string job_cgroup_name(pid_t keeper) { return fmt::format("{}{}", kJobCgroupPrefix, keeper); }
+std::string job_cgroup_name(pid_t keeper) { return std::format("{}{}", kJobCgroupPrefix, keeper); }
 
 std::filesystem::path own_cgroup() {
   const std::string memberships = read_kernel_file("/proc/self/cgroup");
@@ -20,7 +20,7 @@ std::string describe_confinement(std::string_view controllers) {
   for (const std::string_view name : words(controllers, " \n")) {
     if (name == "cpuset" || name == "memory") used.emplace_back(name);
   }
-  return used.empty() ? "affinity with sampling" : fmt::format("cgroup v2 ({}) and sampling", join(used, ", "));
+  return used.empty() ? "affinity with sampling" : std::format("cgroup v2 ({}) and sampling", join(used, ", "));
 }
 
 }  // namespace muster::hardware

@@ -1,9 +1,8 @@
 #include "launcher/hardware/limits.hpp"
 
 #include <algorithm>
+#include <format>
 #include <vector>
-
-#include <fmt/core.h>
 
 #include "launcher/hardware/kernel_files.hpp"
 #include "rank_mapper/text.hpp"
@@ -27,8 +26,8 @@ std::vector<Cgroup> cgroups_for(std::string_view controller, const std::string& 
     const std::vector<std::string_view> fields = split(line, ':');
     if (fields.size() < 3) continue;
     const bool is_v2 = fields[1].empty();
-    if (!is_v2 && std::ranges::count(split(fields[1], ','), controller) == 0) continue;
-    std::string folder = fmt::format("{}/sys/fs/cgroup/{}/", root, is_v2 ? "." : controller);
+    if (!is_v2 && !std::ranges::contains(split(fields[1], ','), controller)) continue;
+    std::string folder = std::format("{}/sys/fs/cgroup/{}/", root, is_v2 ? "." : controller);
     cgroups.push_back({folder, is_v2});
     for (const std::string_view part : words(line.substr(line.find('/') + 1), "/"))
       cgroups.push_back({folder.append(part).append("/"), is_v2});

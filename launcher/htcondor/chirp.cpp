@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <format>
 #include <thread>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -27,7 +26,7 @@ constexpr int kPatienceMs = 3'600'000;
 
 [[noreturn]] void fail(std::string_view why) {
   throw Failure(
-      fmt::format("this job's nodes cannot find each other, because HTCondor's Chirp {}; remove +WantIOProxy = false "
+      std::format("this job's nodes cannot find each other, because HTCondor's Chirp {}; remove +WantIOProxy = false "
                   "from the submit file, or ask the admin to set ENABLE_CHIRP and ENABLE_CHIRP_IO",
                   why));
 }
@@ -48,40 +47,40 @@ Chirp::Chirp() {
   socket_ = os::start_connecting(std::string(parts[0]), parse_integer(parts[1]).value_or(0));
   if (socket_) await(socket_.get(), POLLOUT);
   if (!socket_ || os::connect_error(socket_.get()) != 0) fail("cannot be reached");
-  require(fmt::format("cookie {}", parts[2]));
+  require(std::format("cookie {}", parts[2]));
 }
 
 void Chirp::put(const std::string& path, std::string_view content) {
-  const int64_t file = require(fmt::format("open {}.part wct {}", word(path), kOwnerOnly));
+  const int64_t file = require(std::format("open {}.part wct {}", word(path), kOwnerOnly));
   read_line();  // The file's status.
-  require(fmt::format("write {} {}", file, content.size()), content);
-  require(fmt::format("close {}", file));
-  require(fmt::format("rename {0}.part {0}", word(path)));
+  require(std::format("write {} {}", file, content.size()), content);
+  require(std::format("close {}", file));
+  require(std::format("rename {0}.part {0}", word(path)));
 }
 
 std::optional<std::string> Chirp::get(const std::string& path) {
   const int64_t size = ask("getfile " + word(path));
   if (size == kNoSuchFile) return std::nullopt;
-  if (size < 0) fail(fmt::format("refused to read {} (error {})", path, size));
+  if (size < 0) fail(std::format("refused to read {} (error {})", path, size));
   return read_bytes(size);
 }
 
 std::optional<Chirp::Part> Chirp::read_part(const std::string& path, int64_t offset, int64_t most) {
-  const int64_t file = ask(fmt::format("open {} r 0", word(path)));
+  const int64_t file = ask(std::format("open {} r 0", word(path)));
   if (file < 0) return std::nullopt;
   // Device, inode, mode, links, user, group, device type, size and more.
   const std::string status = read_line();
   Part part{.file_size = parse_integer(words(status).at(7)).value_or(0)};
   if (part.file_size > offset) {
-    require(fmt::format("lseek {} {} {}", file, offset, SEEK_SET));
-    part.bytes = read_bytes(require(fmt::format("read {} {}", file, std::min(most, part.file_size - offset))));
+    require(std::format("lseek {} {} {}", file, offset, SEEK_SET));
+    part.bytes = read_bytes(require(std::format("read {} {}", file, std::min(most, part.file_size - offset))));
   }
-  require(fmt::format("close {}", file));
+  require(std::format("close {}", file));
   return part;
 }
 
 int64_t Chirp::ask(const std::string& request, std::string_view content) {
-  if (os::write_all(socket_.get(), fmt::format("{}\n{}", request, content)) != 0) fail("hung up");
+  if (os::write_all(socket_.get(), std::format("{}\n{}", request, content)) != 0) fail("hung up");
   const std::optional<int64_t> reply = parse_integer(trim(read_line()));
   if (!reply) fail("gave an answer that is no number");
   if (*reply == kOffline) throw SubmitHostGone();
@@ -90,12 +89,12 @@ int64_t Chirp::ask(const std::string& request, std::string_view content) {
 
 int64_t Chirp::require(const std::string& request, std::string_view content) {
   const int64_t reply = ask(request, content);
-  if (reply < 0) fail(fmt::format("refused the request '{}' (error {})", words(request)[0], reply));
+  if (reply < 0) fail(std::format("refused the request '{}' (error {})", words(request)[0], reply));
   return reply;
 }
 
 std::string Chirp::read_line() {
-  while (unread_.find('\n') == std::string::npos) receive_more();
+  while (!unread_.contains('\n')) receive_more();
   return read_bytes(unread_.find('\n') + 1);
 }
 

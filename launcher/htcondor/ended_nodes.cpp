@@ -1,8 +1,7 @@
 #include "launcher/htcondor/ended_nodes.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/text.hpp"
 
@@ -17,7 +16,7 @@ constexpr std::string_view kNodeTerminated = "015";
 }  // namespace
 
 EndedNodes::EndedNodes(const Slot& slot, Chirp& chirp)
-    : chirp_(chirp), job_(fmt::format(" ({:03}.", slot.job.integer("ClusterId").value_or(0))) {
+    : chirp_(chirp), job_(std::format(" ({:03}.", slot.job.integer("ClusterId").value_or(0))) {
   const std::optional<std::string> path = slot.job.string("UserLog");
   const std::optional<Chirp::Part> start = path ? chirp.read_part(*path, 0, 1) : std::nullopt;
   if (!start || start->bytes != "0") return;  // A log in XML or JSON does not start with an event's number.

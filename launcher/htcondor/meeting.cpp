@@ -1,8 +1,7 @@
 #include "launcher/htcondor/meeting.hpp"
 
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -27,7 +26,7 @@ std::chrono::seconds arrival_limit() {
 /// Counted in folders, which HTCondor does not copy back.
 int number_this_call(const std::string& scratch) {
   int call = 0;
-  while (!std::filesystem::create_directories(fmt::format("{}/.muster/call{}", scratch, call))) ++call;
+  while (!std::filesystem::create_directories(std::format("{}/.muster/call{}", scratch, call))) ++call;
   return call;
 }
 
@@ -36,7 +35,7 @@ int number_this_call(const std::string& scratch) {
 Meeting::Meeting(const Slot& slot) : slot_(slot) {
   if (slot.nodes.size() == 1) return;
   chirp_.emplace();
-  stem_ = fmt::format("{}/muster.{}.{}.{}", os::environment_value("_CONDOR_REMOTE_SPOOL_DIR"),
+  stem_ = std::format("{}/muster.{}.{}.{}", os::environment_value("_CONDOR_REMOTE_SPOOL_DIR"),
                       slot.job.integer("NumShadowStarts").value_or(0), slot.job.integer("ShadowBday").value_or(0),
                       number_this_call(slot.scratch));
 }
@@ -62,18 +61,18 @@ Note Meeting::await_arrival(size_t node) {
     if (std::optional<Note> note = look(Round::kArrival, node)) return std::move(*note);
     if (gone) {
       throw Failure(
-          fmt::format("{} ended without calling Muster, and the job's log has its exit code; every node must run the "
+          std::format("{} ended without calling Muster, and the job's log has its exit code; every node must run the "
                       "same command, on a host that has Muster or was sent it",
                       name_of(node)));
     }
     if (waited > limit) {
       throw Failure(
-          fmt::format("{} did not call Muster within {} s; every node of the job must run the same command. "
+          std::format("{} did not call Muster within {} s; every node of the job must run the same command. "
                       "If its files take longer to arrive, set {} to more seconds",
                       name_of(node), limit.count(), kLimitVariable));
     }
     if (node != 0 && waited > kSayWhoIsLate && !std::exchange(told_of_wait_, true))
-      tell_user(fmt::format("still waiting for {} to call Muster", name_of(node)));
+      tell_user(std::format("still waiting for {} to call Muster", name_of(node)));
     pause_after(waited, slot_.node);
   }
 }
@@ -98,10 +97,10 @@ void Meeting::await_end(size_t node) {
   while (!has_ended(node).value_or(true)) pause_after(std::chrono::steady_clock::now() - since, slot_.node);
 }
 
-std::string Meeting::name_of(size_t node) const { return fmt::format("node {} ({})", node, slot_.nodes[node]); }
+std::string Meeting::name_of(size_t node) const { return std::format("node {} ({})", node, slot_.nodes[node]); }
 
 std::string Meeting::file_of(Round round, size_t node) const {
-  return fmt::format("{}.{}{}", stem_, round == Round::kArrival ? "came" : "left", node);
+  return std::format("{}.{}{}", stem_, round == Round::kArrival ? "came" : "left", node);
 }
 
 bool Meeting::is_gone(size_t node, Duration waited) { return waited > kLookAtLog && has_ended(node).value_or(false); }

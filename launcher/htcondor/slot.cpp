@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -56,7 +55,7 @@ Slot this_slot() {
   for (const std::string_view name : words(all, ", ")) slot.nodes.emplace_back(name);
   if (std::ssize(slot.nodes) != number_in("_CONDOR_NPROCS", 1) || slot.node >= slot.nodes.size()) {
     throw Failure(
-        fmt::format("_CONDOR_PROCNO and _CONDOR_NPROCS do not fit the job's slots, {}; leave both as set", all));
+        std::format("_CONDOR_PROCNO and _CONDOR_NPROCS do not fit the job's slots, {}; leave both as set", all));
   }
   std::error_code differs;
   slot.transfers_files = std::filesystem::equivalent(slot.folder, slot.scratch, differs);
@@ -73,7 +72,7 @@ std::string without_line_marks(std::string_view text) {
 
 std::string file_behind(int descriptor) {
   std::error_code error;
-  const std::filesystem::path file = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), error);
+  const std::filesystem::path file = std::filesystem::read_symlink(std::format("/proc/self/fd/{}", descriptor), error);
   return std::filesystem::is_regular_file(file, error) ? file : "";
 }
 

@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/leader/worlds.hpp"
 #include "launcher/os/account.hpp"
@@ -131,7 +130,7 @@ void CallBroker::reserve(size_t host, const wire::CallMessage& message) {
       share = {*index, is_world ? std::min(wanted.cpus(), hosts_[*index].slots()) : 0};
     }
     if (!share) {
-      const std::string why = fmt::format("job {} has no node or host '{}'; its nodes are 0 to {}", job_name_,
+      const std::string why = std::format("job {} has no node or host '{}'; its nodes are 0 to {}", job_name_,
                                           wanted.name(), host_of_node_.rbegin()->first);
       return reply(host, call.caller, refuse(why, exit_code::kBadInput));
     }
@@ -141,7 +140,7 @@ void CallBroker::reserve(size_t host, const wire::CallMessage& message) {
   const bool follows = is_world && made.rank() > 0 && made.rank() < static_cast<int>(monitor_.ranks(0).size());
   if (follows && matcher_.follow({id, made.rank(), made.signature()})) {
     callbacks_.notice(
-        fmt::format("node {} called mpirun after node 0's call had launched, because it seemed idle; what it "
+        std::format("node {} called mpirun after node 0's call had launched, because it seemed idle; what it "
                     "did in between, such as redirecting output to a file, came too late",
                     made.rank()));
   }
@@ -163,7 +162,7 @@ void CallBroker::advance() {
   fail_on_lasting_mismatch();
   if (monitor_.ranks(0)[0].ended && !matcher_.mismatch()) {
     for (const CallMatcher::Follower& follower : matcher_.take_unmatched()) {
-      reply(follower.call, refuse(fmt::format("node {} called mpirun, and node 0 ended without doing so; the call that "
+      reply(follower.call, refuse(std::format("node {} called mpirun, and node 0 ended without doing so; the call that "
                                               "launches a job's world is node 0's",
                                               follower.rank)));
     }
@@ -179,7 +178,7 @@ void CallBroker::fail_on_lasting_mismatch() {
   mismatch_timer_.start(kMismatchPatience, [this] {
     const CallMatcher::Mismatch found = *matcher_.mismatch();
     callbacks_.fail(
-        fmt::format("the nodes called mpirun in different ways, and a job has one world at a time; make the calls "
+        std::format("the nodes called mpirun in different ways, and a job has one world at a time; make the calls "
                     "equal, or call it "
                     "on node 0 alone\n  node 0: {}\n  node {}: {}",
                     found.leading_signature, found.follower.rank, found.follower.signature));

@@ -1,8 +1,7 @@
 #include "launcher/leader/exchange.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 namespace muster::leader {
 
@@ -45,7 +44,7 @@ void Exchange::gather(const Asker& asker, const mpi::Gather& gather) {
     members.emplace(member.world(), member.rank());
   }
   std::string key = gather.tag();
-  for (const auto& [world, rank] : members) key += fmt::format(" {}.{}", world, rank);
+  for (const auto& [world, rank] : members) key += std::format(" {}.{}", world, rank);
   Gather& open = gathers_[key];
   if (open.hosts.empty()) {
     std::set<uint32_t> hosts;

@@ -1,9 +1,8 @@
 #include "launcher/leader/gathering.hpp"
 
 #include <algorithm>
+#include <format>
 #include <map>
-
-#include <fmt/core.h>
 
 #include "launcher/leader/network_choice.hpp"
 #include "launcher/os/process.hpp"
@@ -22,8 +21,8 @@ void add_slots(std::optional<int>& total, const std::optional<int>& more) {
 }  // namespace
 
 std::string describe_loss(const std::string& host, const std::string& fault) {
-  if (fault.empty()) return fmt::format("lost {}: its agent was killed, or the host went down", host);
-  return fmt::format("lost {}: {}; check that the host is up and its network works", host, fault);
+  if (fault.empty()) return std::format("lost {}: its agent was killed, or the host went down", host);
+  return std::format("lost {}: {}; check that the host is up and its network works", host, fault);
 }
 
 Gathering::Gathering(os::EventLoop& loop, std::vector<rank_mapper::MapHost> expected, std::string interface,
@@ -33,7 +32,7 @@ Gathering::Gathering(os::EventLoop& loop, std::vector<rank_mapper::MapHost> expe
   patience_.start(kSayWhoIsLate, [this] {
     callbacks_.on_notice("still waiting for an agent to start on " + absent_hosts());
     patience_.start(kGiveUp - kSayWhoIsLate, [this] {
-      callbacks_.on_failure(fmt::format("no agent started on {} within {} s; check that a login there does not hang",
+      callbacks_.on_failure(std::format("no agent started on {} within {} s; check that a login there does not hang",
                                         absent_hosts(), kGiveUp.count()));
     });
   });
@@ -135,7 +134,7 @@ void Gathering::choose_networks() {
 void Gathering::take_probed(size_t index, const wire::Probed& probed) {
   probed_.at(index) = probed;
   if (probed.addresses().empty()) {
-    callbacks_.on_notice(fmt::format("{} cannot reach {} by TCP on any network; if MPI hangs, check their firewalls",
+    callbacks_.on_notice(std::format("{} cannot reach {} by TCP on any network; if MPI hangs, check their firewalls",
                                      hosts_[index].facts.name, hosts_[(index + 1) % hosts_.size()].facts.name));
   }
   if (--awaited_ > 0) return;

@@ -1,10 +1,9 @@
 #include "launcher/leader/last_words.hpp"
 
 #include <algorithm>
+#include <format>
 #include <span>
 #include <vector>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/text.hpp"
 
@@ -15,7 +14,7 @@ constexpr size_t kTailBytes = 8192;
 constexpr size_t kLinesShown = 5;
 constexpr size_t kLongestLineShown = 300;
 
-bool has(std::string_view line, std::string_view part) { return line.find(part) != std::string_view::npos; }
+bool has(std::string_view line, std::string_view part) { return line.contains(part); }
 bool is_rule(std::string_view line) {
   return line.size() > 8 && line.find_first_not_of("-=") == std::string_view::npos;
 }
@@ -45,7 +44,7 @@ std::string LastWords::quoted() const {
   }
   std::string text;
   for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kLinesShown))) {
-    text += fmt::format("\n  | {}{}", line.substr(0, kLongestLineShown), line.size() > kLongestLineShown ? "..." : "");
+    text += std::format("\n  | {}{}", line.substr(0, kLongestLineShown), line.size() > kLongestLineShown ? "..." : "");
   }
   std::replace_if(
       text.begin(), text.end(), [](unsigned char byte) { return byte < ' ' && byte != '\n' && byte != '\t'; }, '?');

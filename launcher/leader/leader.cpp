@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/accounting/attributes.hpp"
 #include "launcher/os/failure.hpp"
@@ -119,7 +118,7 @@ void Leader::launch(Plan plan) {
   time_limit_.start(*settings_.time_limit, [this] {
     abandon(
         wire::Result::ENDED, exit_code::kTimeLimit,
-        fmt::format("the job reached its time limit of {:g} s{}",
+        std::format("the job reached its time limit of {:g} s{}",
                     std::chrono::duration<double>(*settings_.time_limit).count(), job_->monitor().describe_standing()));
     hurry();
   });
@@ -205,7 +204,7 @@ void Leader::take_signal(int signal) {
 void Leader::take_output_error(const std::string& destination, int error) {
   // Like any program whose reader has had enough, it ends without a word.
   if (error == EPIPE) return abandon(wire::Result::ENDED, exit_code::kSignalBase + SIGPIPE, "");
-  const std::string why = fmt::format("cannot write to {}: {}", destination, error_text(error));
+  const std::string why = std::format("cannot write to {}: {}", destination, error_text(error));
   if (abandoned_ || has_failed_rank()) return notice(why);
   end_for(wire::Result::HOLD, exit_code::kCouldNotRun, why);
 }
@@ -227,14 +226,14 @@ void Leader::notice(const std::string& text) {
 
 void Leader::step(const std::string& text) {
   const std::chrono::duration<double, std::milli> elapsed = os::Clock::now() - started_;
-  if (settings_.verbose) tell(fmt::format("{:7.1f} ms  {}", elapsed.count(), text));
+  if (settings_.verbose) tell(std::format("{:7.1f} ms  {}", elapsed.count(), text));
 }
 
 void Leader::tell(const std::string& text) {
   if (!settings_.messages || text.empty()) return;
   try {
     streams::Outputs::write(outputs_.open(*settings_.messages),
-                            {.writer = -1, .data = fmt::format("muster: {}\n", text)});
+                            {.writer = -1, .data = std::format("muster: {}\n", text)});
   } catch (const Failure&) {
     settings_.messages.reset();  // The result still carries it.
   }
@@ -290,7 +289,7 @@ void Leader::drop_agents(AgentPhase stuck_in) {
   for (size_t host = 0; host < hosts_.size(); ++host) {
     if (!hosts_[host].link || agents_[host] > stuck_in) continue;
     notice(
-        fmt::format("{} does not answer; it ends its own ranks once it finds the link gone", hosts_[host].facts.name));
+        std::format("{} does not answer; it ends its own ranks once it finds the link gone", hosts_[host].facts.name));
     forget_agent(host);
   }
   if (stuck_in != AgentPhase::kEnding) return;

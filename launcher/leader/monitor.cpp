@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <format>
 #include <map>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -47,7 +46,7 @@ void Monitor::take(const wire::RankEvent& event) {
     case wire::RankEvent::ABORTED:
       aborted_.emplace_back(process.world(), process.rank());
       blame({process, Kind::kAbort, exit_code_for_abort(event.code()), 0,
-             fmt::format("called MPI_Abort with code {}", event.code())});
+             std::format("called MPI_Abort with code {}", event.code())});
       break;
     case wire::RankEvent::IDLE:
       rank.idle_seconds = event.code();
@@ -73,12 +72,12 @@ void Monitor::compare_libraries(const wire::RankEvent& join) {
     return event.code() == mpi::BY_PMIX ? "PMIx, as Open MPI does" : "PMI-1, as MPICH does";
   };
   blame({join.process(), Kind::kNotStarted, exit_code::kCouldNotRun, 0,
-         fmt::format("speaks {}, and {} speaks {}; build all of a world's programs with one MPI library", family(join),
+         std::format("speaks {}, and {} speaks {}; build all of a world's programs with one MPI library", family(join),
                      name_of(first->process()), family(*first))});
 }
 
 void Monitor::take_exit(const mpi::Process& process, const RankState& before, int status) {
-  if (std::find(aborted_.begin(), aborted_.end(), std::pair(process.world(), process.rank())) != aborted_.end()) return;
+  if (std::ranges::contains(aborted_, std::pair(process.world(), process.rank()))) return;
   const int code = os::exit_code_from_status(status);
   if (WIFSIGNALED(status)) {
     // These two are also how a library gives up on a lost peer.
@@ -86,7 +85,7 @@ void Monitor::take_exit(const mpi::Process& process, const RankState& before, in
     blame({process, signal == SIGABRT || signal == SIGPIPE ? Kind::kExit : Kind::kCrash, code, signal,
            "was killed by " + os::describe_signal(signal)});
   } else if (code != 0) {
-    blame({process, Kind::kExit, code, 0, fmt::format("exited with code {}", code)});
+    blame({process, Kind::kExit, code, 0, std::format("exited with code {}", code)});
   } else if (before.in_mpi()) {
     blame({process, Kind::kExit, exit_code::kFailed, 0, "exited without calling MPI_Finalize"});
   } else if (World& world = worlds_[process.world()]; !before.joined && !world.left_before_joining) {
@@ -112,7 +111,7 @@ void Monitor::forget_idleness() {
 }
 
 std::string Monitor::name_of(const mpi::Process& process) const {
-  return fmt::format("{}rank {} on {}", process.world() > 0 ? "spawned " : "", process.rank(),
+  return std::format("{}rank {} on {}", process.world() > 0 ? "spawned " : "", process.rank(),
                      host_names_.at(ranks(process.world()).at(process.rank()).host));
 }
 
@@ -124,7 +123,7 @@ std::string Monitor::list_ranks(uint32_t world, const std::function<bool(const R
   std::vector<std::string> parts;
   parts.reserve(by_host.size());
   for (const auto& [host, numbers] : by_host) {
-    parts.push_back(fmt::format("{}rank{} {} on {}", world > 0 ? "spawned " : "", numbers.size() > 1 ? "s" : "",
+    parts.push_back(std::format("{}rank{} {} on {}", world > 0 ? "spawned " : "", numbers.size() > 1 ? "s" : "",
                                 rank_mapper::format_cpu_list(numbers), host_names_[host]));
   }
   return abridged_list(parts);
@@ -143,9 +142,9 @@ std::string Monitor::describe_standing() const {
     std::vector<std::string_view> states;
     for (const RankState& rank : ranks(world)) {
       const std::string_view state = state_of(rank);
-      if (std::find(states.begin(), states.end(), state) != states.end() || (world > 0 && rank.ended)) continue;
+      if (std::ranges::contains(states, state) || (world > 0 && rank.ended)) continue;
       states.push_back(state);
-      text += fmt::format("\n  {}: {}", state,
+      text += std::format("\n  {}: {}", state,
                           list_ranks(world, [&](const RankState& one) { return state_of(one) == state; }));
     }
   }

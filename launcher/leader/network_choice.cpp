@@ -12,7 +12,7 @@ namespace {
 
 using Interface = wire::Hello::Interface;
 
-bool is_ipv4(const Interface& interface) { return interface.address().find(':') == std::string::npos; }
+bool is_ipv4(const Interface& interface) { return !interface.address().contains(':'); }
 
 /// MPI libraries use IPv6 only where there is nothing else.
 std::vector<Interface> usable_interfaces(const wire::Hello& host) {
@@ -55,7 +55,7 @@ std::vector<std::vector<std::string>> choose_interfaces(std::span<const wire::He
     const size_t to = (from + 1) % hosts.size();
     for (const Interface& interface : hosts[to].interfaces()) {
       const auto& proved = results[from].addresses();
-      if (std::find(proved.begin(), proved.end(), interface.address()) == proved.end()) continue;
+      if (!std::ranges::contains(proved, interface.address())) continue;
       reached[to].push_back(interface);
       hosts_on[interface.network()].insert(to);
     }
@@ -71,7 +71,7 @@ std::vector<std::vector<std::string>> choose_interfaces(std::span<const wire::He
     }
     std::vector<std::string>& names = chosen.emplace_back();
     for (const auto& [network, name] : by_network) {
-      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+      if (!std::ranges::contains(names, name)) names.push_back(name);
     }
   }
   return chosen;

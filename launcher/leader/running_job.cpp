@@ -1,8 +1,7 @@
 #include "launcher/leader/running_job.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -105,7 +104,7 @@ void RunningJob::spawn(const Asker& asker, const mpi::Spawn& spawn) {
     start_world(launch_spawned_world(spawn, plan_, hosts_, monitor_), asker);
   } catch (const InputError& error) {
     callbacks_.on_notice(
-        fmt::format("refused MPI_Comm_spawn by {}: {}", monitor_.name_of(spawn.parent()), error.what()));
+        std::format("refused MPI_Comm_spawn by {}: {}", monitor_.name_of(spawn.parent()), error.what()));
     send_answer(hosts_, asker, refusal());
   }
 }
@@ -144,7 +143,7 @@ void RunningJob::watch_for_latecomers(uint32_t world) {
   const auto [timer, is_new] = latecomer_timers_.try_emplace(world, loop_);
   if (!is_new) return;
   timer->second.start(kPatienceInInit, [this, world] {
-    callbacks_.on_notice(fmt::format("after {} s, other ranks still wait in MPI_Init for {}", kPatienceInInit.count(),
+    callbacks_.on_notice(std::format("after {} s, other ranks still wait in MPI_Init for {}", kPatienceInInit.count(),
                                      monitor_.list_ranks(world, [](const RankState& rank) { return !rank.joined; })));
   });
 }
@@ -164,7 +163,7 @@ bool RunningJob::others_may_be_left() {
   if (!std::exchange(watching_after_first_rank_, true)) watch_activity();
   const auto is_done = [](const RankState& node) { return node.ended || node.idle_seconds >= kIdleSecondsBeforeEnd; };
   if (!std::all_of(nodes.begin(), nodes.end(), is_done)) return false;
-  callbacks_.on_notice(fmt::format(
+  callbacks_.on_notice(std::format(
       "ended {}: node 0 was done, and they had done no work for {} s; +ParallelShutdownPolicy = \"WAIT_FOR_ALL\" waits",
       monitor_.list_ranks(0, [](const RankState& node) { return !node.ended; }), kIdleSecondsBeforeEnd));
   return true;
@@ -185,7 +184,7 @@ std::string RunningJob::failure_report() const {
 
 void RunningJob::warn_of_separate_worlds() const {
   if (library_.empty() || monitor_.ranks(0).size() < 2 || monitor_.joined_count(0) > 0) return;
-  callbacks_.on_notice(fmt::format(
+  callbacks_.on_notice(std::format(
       "the program links {}, yet no rank joined the job's world; if it called MPI_Init, each ran as rank 0 of 1. "
       "Either its MPI library speaks neither PMIx nor PMI-1, or something cleared the ranks' environment, as env -i "
       "and "

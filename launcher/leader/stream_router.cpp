@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -39,7 +39,7 @@ void StreamRouter::start_input() {
     readers_.try_emplace(number, loop_, std::move(file), [this, rank = number](std::string bytes, int error) {
       // Input that nohup has made unreadable, or whose terminal has gone, has merely ended.
       if (error != 0 && error != EBADF && error != EIO) {
-        return on_input_error_(fmt::format("cannot read rank {}'s standard input: {}", rank, error_text(error)));
+        return on_input_error_(std::format("cannot read rank {}'s standard input: {}", rank, error_text(error)));
       }
       wire::ToAgent message;
       message.mutable_input()->set_rank(rank);

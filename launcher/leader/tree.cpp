@@ -1,9 +1,8 @@
 #include "launcher/leader/tree.hpp"
 
 #include <algorithm>
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -24,7 +23,7 @@ Tree::Tree(const Hosts& hosts, const Plan& plan, std::function<void(const std::s
   if (chosen.empty()) return;
   const int64_t number = parse_integer(chosen).value_or(0);
   if (number < 1) {
-    throw Failure(fmt::format("MUSTER_FAN_OUT is '{}'; give a number of hosts from 1 up, or unset it", chosen),
+    throw Failure(std::format("MUSTER_FAN_OUT is '{}'; give a number of hosts from 1 up, or unset it", chosen),
                   exit_code::kBadInput);
   }
   fan_out_ = most_direct_hosts_ = number;
@@ -120,7 +119,7 @@ void Tree::take(size_t host, const wire::TreeUp& message) {
 
 void Tree::take_over(size_t host, uint64_t acked) {
   const Host& parent = hosts_.at(host / fan_out_ - 1);
-  on_step_(fmt::format("{} has no link to its relay {}, and is served directly", hosts_[host].facts.name,
+  on_step_(std::format("{} has no link to its relay {}, and is served directly", hosts_[host].facts.name,
                        parent.facts.name));
   branches_.expect(host, acked);
   wire::ToAgent message;

@@ -1,9 +1,8 @@
 #include "launcher/leader/worlds.hpp"
 
 #include <algorithm>
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "launcher/os/machine.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -23,7 +22,7 @@ wire::Job::Store choose_store(const Plan& plan) {
   if (chosen == "hash" || (chosen.empty() && ranks < kFewestShared)) return wire::Job::HASH;
   if (chosen == "shared" || (chosen.empty() && ranks < kFewestLean)) return wire::Job::SHARED;
   if (chosen == "lean" || chosen.empty()) return wire::Job::LEAN;
-  throw InputError(fmt::format("MUSTER_PMIX_STORE is '{}'; give hash, shared or lean, or unset it", chosen));
+  throw InputError(std::format("MUSTER_PMIX_STORE is '{}'; give hash, shared or lean, or unset it", chosen));
 }
 
 /// The ranks that each host has room for.
@@ -67,7 +66,7 @@ std::vector<size_t> hosts_named(const std::string& list, const Hosts& hosts, siz
   std::vector<size_t> named;
   for (const std::string_view word : words(list, ", ")) {
     const std::optional<size_t> host = find_host(hosts, word.substr(0, word.find(':')), own);
-    if (!host) throw InputError(fmt::format("it names the host {}, which is not one of this job's", word));
+    if (!host) throw InputError(std::format("it names the host {}, which is not one of this job's", word));
     named.push_back(*host);
   }
   if (named.empty()) {
@@ -82,14 +81,14 @@ void require_room(const mpi::Spawn& spawn, const Plan& plan, const Hosts& hosts)
   int64_t wanted = 0;
   for (const mpi::Spawn::Part& part : spawn.parts()) wanted += part.ranks();
   if (wanted < 1 || wanted > kMostSpawnedRanks) {
-    throw InputError(fmt::format("it asks for {}; give 1 to {}", count_of(wanted, "rank"), kMostSpawnedRanks));
+    throw InputError(std::format("it asks for {}; give 1 to {}", count_of(wanted, "rank"), kMostSpawnedRanks));
   }
   const int room = total_room(plan, hosts);
   const auto taken = static_cast<int64_t>(plan.map.ranks.size());
   if (taken + wanted <= room || plan.oversubscribe) return;
-  throw InputError(fmt::format(
+  throw InputError(std::format(
       "it asks for {}, and the job has {} of which {} taken; give it more, or use --oversubscribe",
-      count_of(wanted, "rank"), count_of(room, "slot"), taken == 1 ? "1 is" : fmt::format("{} are", taken)));
+      count_of(wanted, "rank"), count_of(room, "slot"), taken == 1 ? "1 is" : std::format("{} are", taken)));
 }
 
 }  // namespace

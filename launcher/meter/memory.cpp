@@ -1,8 +1,7 @@
 #include "launcher/meter/memory.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/hardware/limits.hpp"
 
@@ -13,7 +12,7 @@ constexpr uint64_t kNoiseKb = 4096;
 constexpr int kPausePerUrgentWalk = 20;
 
 std::string job_used(uint64_t kilobytes) {
-  return fmt::format("the job used {} MB of memory", (kilobytes + 1023) >> 10);
+  return std::format("the job used {} MB of memory", (kilobytes + 1023) >> 10);
 }
 
 }  // namespace
@@ -59,7 +58,7 @@ std::optional<std::string> MemoryGauge::take(std::span<const Process> processes,
   peak_kb_ = std::max(peak_kb_, used_kb);
   if (used_kb <= limit_kb) return std::nullopt;
   if (share_->requested()) return over_request(used_kb);
-  return fmt::format("{}, over its CPUs' share of {} MB, and the host had only {} MB left", job_used(used_kb),
+  return std::format("{}, over its CPUs' share of {} MB, and the host had only {} MB left", job_used(used_kb),
                      share_->megabytes(), host.available_mb);
 }
 
@@ -71,8 +70,8 @@ std::optional<std::string> MemoryGauge::ask_kernel() {
 }
 
 std::string MemoryGauge::over_request(uint64_t used_kb) const {
-  return fmt::format("{}, over the {} MB that it requested{}", job_used(used_kb), share_->megabytes(),
-                     share_->slots() > 1 ? fmt::format(" for its {} slots there", share_->slots()) : "");
+  return std::format("{}, over the {} MB that it requested{}", job_used(used_kb), share_->megabytes(),
+                     share_->slots() > 1 ? std::format(" for its {} slots there", share_->slots()) : "");
 }
 
 }  // namespace muster::meter

@@ -6,9 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <format>
 #include <memory>
-
-#include <fmt/core.h>
 
 #include "launcher/hardware/kernel_files.hpp"
 #include "launcher/os/fd.hpp"
@@ -48,7 +47,7 @@ CpuTime times_in(const std::string& stat, int field) {
 }
 
 std::string thread_file(pid_t pid, pid_t thread, const char* name) {
-  return read_kernel_file(fmt::format("/proc/{}/task/{}/{}", pid, thread, name));
+  return read_kernel_file(std::format("/proc/{}/task/{}/{}", pid, thread, name));
 }
 
 /// The file holds nanoseconds on a CPU, then nanoseconds waiting for one.
@@ -61,7 +60,7 @@ void add_children(pid_t pid, pid_t thread, std::vector<pid_t>& found) {
 
 std::vector<pid_t> thread_ids_of(pid_t pid) {
   std::vector<pid_t> ids;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(fmt::format("/proc/{}/task", pid).c_str()), ::closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(std::format("/proc/{}/task", pid).c_str()), ::closedir);
   while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
     if (const std::optional<int64_t> id = parse_integer(entry->d_name)) ids.push_back(static_cast<pid_t>(*id));
   }
@@ -71,7 +70,7 @@ std::vector<pid_t> thread_ids_of(pid_t pid) {
 std::optional<Process> read_process(pid_t pid) {
   Process process{read_stat(pid)};
   if (process.parent == 0) return std::nullopt;
-  const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
+  const std::string status = read_kernel_file(std::format("/proc/{}/status", pid));
   process.anonymous_kb = number_after(status, "\nRssAnon:") + number_after(status, "\nVmSwap:");
   process.shared_kb = number_after(status, "\nRssShmem:");
   const bool alone = process.thread_count <= 1;
@@ -87,7 +86,7 @@ std::optional<Process> read_process(pid_t pid) {
 Stat read_stat(pid_t pid) {
   constexpr uint64_t kForkedWithoutExec = 0x40;
   constexpr uint64_t kExitingOrKilled = 0x4 | 0x400;
-  const std::string stat = read_kernel_file(fmt::format("/proc/{}/stat", pid));
+  const std::string stat = read_kernel_file(std::format("/proc/{}/stat", pid));
   if (stat.empty()) return {.pid = pid};
   return {.pid = pid,
           .parent = static_cast<pid_t>(number_in(stat, kParent)),
@@ -128,7 +127,7 @@ uint64_t read_wait_us(pid_t pid) { return wait_us_of(pid, pid); }
 uint64_t read_proportional_kb(const Process& process) {
   // Between vfork and exec, a child has its parent's very address space.
   if (process.forked && ::syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) == 0) return 0;
-  const std::string path = fmt::format("/proc/{}/smaps_rollup", process.pid);
+  const std::string path = std::format("/proc/{}/smaps_rollup", process.pid);
   const std::string totals = read_kernel_file(path);
   // A set-user-id program keeps these to itself.
   if (totals.empty() && errno == EACCES) return process.anonymous_kb + process.shared_kb;
@@ -138,13 +137,13 @@ uint64_t read_proportional_kb(const Process& process) {
 
 std::optional<int> read_rank_variable(pid_t pid) {
   const std::string name = std::string(1, '\0') + "MUSTER_RANK=";
-  const std::string variables = '\0' + read_kernel_file(fmt::format("/proc/{}/environ", pid));
-  if (variables.find(name) == std::string::npos) return std::nullopt;
+  const std::string variables = '\0' + read_kernel_file(std::format("/proc/{}/environ", pid));
+  if (!variables.contains(name)) return std::nullopt;
   return static_cast<int>(number_after(variables, name));
 }
 
 void offer_to_oom_killer(pid_t pid) {
-  const os::Fd file(::open(fmt::format("/proc/{}/oom_score_adj", pid).c_str(), O_WRONLY | O_CLOEXEC));
+  const os::Fd file(::open(std::format("/proc/{}/oom_score_adj", pid).c_str(), O_WRONLY | O_CLOEXEC));
   if (file) os::write_all(file.get(), "800");
 }
 

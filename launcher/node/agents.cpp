@@ -79,7 +79,7 @@ void Agents::prepare_spares() {
   std::vector<os::Account> wanted = recent_;
   wanted.push_back(owner_);
   for (Agent& agent : agents_) {
-    if (agent.holding.run == 0 && std::ranges::find(wanted, agent.account) == wanted.end()) tell_to_end(agent);
+    if (agent.holding.run == 0 && !std::ranges::contains(wanted, agent.account)) tell_to_end(agent);
   }
   wire::ToNewAgent message;
   message.set_prepare(true);

@@ -5,9 +5,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <format>
 #include <map>
-
-#include <fmt/core.h>
 
 #include "launcher/hardware/gpus.hpp"
 #include "launcher/hardware/kernel_files.hpp"
@@ -53,8 +52,8 @@ bool enter_namespace(const std::string& name) {
   const bool entered = uid == 0 ? ::unshare(CLONE_NEWUTS) == 0
                                 : ::unshare(CLONE_NEWUSER | CLONE_NEWUTS) == 0 &&
                                       write_kernel_file("/proc/self/setgroups", "deny") &&
-                                      write_kernel_file("/proc/self/uid_map", fmt::format("{0} {0} 1", uid)) &&
-                                      write_kernel_file("/proc/self/gid_map", fmt::format("{0} {0} 1", gid));
+                                      write_kernel_file("/proc/self/uid_map", std::format("{0} {0} 1", uid)) &&
+                                      write_kernel_file("/proc/self/gid_map", std::format("{0} {0} 1", gid));
   return entered && ::sethostname(name.data(), name.size()) == 0;
 }
 
@@ -66,7 +65,7 @@ wire::HostFacts detect_facts(const wire::NodeSetup& setup, const rank_mapper::To
   facts.set_memory_mb(hardware::read_memory().total_mb);
   add_gpus(facts);
   add_distribution(facts);
-  struct statvfs disk {};
+  struct statvfs disk{};
   const std::string scratch = os::environment_value("TMPDIR");
   ::statvfs(scratch.empty() ? "/tmp" : scratch.c_str(), &disk);
   facts.set_disk_kb(static_cast<int64_t>(disk.f_blocks * disk.f_frsize / 1024));

@@ -6,8 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
-
-#include <fmt/format.h>
+#include <format>
 
 #include "launcher/hardware/cgroups.hpp"
 #include "launcher/hardware/kernel_files.hpp"
@@ -44,7 +43,7 @@ fs::path delegated_cgroup() {
 
 void take_charge(const fs::path& root) {
   const std::vector<std::string> offered = words_in(root / "cgroup.controllers");
-  if (std::ranges::count(offered, "memory") == 0) throw Failure("it is no version 2 cgroup with a memory controller");
+  if (!std::ranges::contains(offered, "memory")) throw Failure("it is no version 2 cgroup with a memory controller");
   fs::create_directory(root / kDaemonsCgroup);
   for (const std::string& pid : words_in(root / "cgroup.procs"))
     hardware::write_kernel_file(root / kDaemonsCgroup / "cgroup.procs", pid);
@@ -67,7 +66,7 @@ JobCgroups::JobCgroups() : root_(os::environment_value("MUSTER_CGROUP")) {
       if (::kill(keeper, 0) != 0) remove(keeper);
     }
   } catch (const std::exception& error) {
-    pool::log_warning(fmt::format("jobs get no cgroups in {}: {}", std::exchange(root_, {}).string(), error.what()));
+    pool::log_warning(std::format("jobs get no cgroups in {}: {}", std::exchange(root_, {}).string(), error.what()));
   }
 }
 
@@ -78,18 +77,18 @@ std::string JobCgroups::confinement() const {
 void JobCgroups::enter(pid_t keeper, const os::Account& account) {
   if (root_.empty()) return;
   const fs::path cgroup = root_ / hardware::job_cgroup_name(keeper);
-  const std::string agent = os::read_file_or_empty(fmt::format("/proc/{0}/task/{0}/children", keeper));
+  const std::string agent = os::read_file_or_empty(std::format("/proc/{0}/task/{0}/children", keeper));
   // The agent sets the limit, since only it knows how much of the memory is the job's input files.
   const bool entered = ::mkdir(cgroup.c_str(), 0755) == 0 &&
                        ::chown((cgroup / "memory.max").c_str(), account.uid, account.gid) == 0 &&
                        hardware::write_kernel_file(cgroup / "cgroup.procs", agent);
-  if (!entered) pool::log_warning(fmt::format("cannot put an agent in {}: {}", cgroup.string(), error_text(errno)));
+  if (!entered) pool::log_warning(std::format("cannot put an agent in {}: {}", cgroup.string(), error_text(errno)));
 }
 
 void JobCgroups::confine(pid_t keeper, const rank_mapper::CpuList& cpus) const {
   if (root_.empty()) return;
   hardware::write_kernel_file(root_ / hardware::job_cgroup_name(keeper) / "cpuset.cpus",
-                              fmt::format("{}", fmt::join(cpus, ",")));
+                              rank_mapper::format_cpu_list(cpus));
 }
 
 void JobCgroups::remove(pid_t keeper) {

@@ -3,9 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <format>
 #include <map>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
@@ -21,7 +20,7 @@ constexpr int kLinesBetweenCompactions = 4096;
 std::string line_of(const LedgerEntry& entry) {
   std::vector<std::string> cpus;
   for (const int cpu : entry.cpus) cpus.push_back(std::to_string(cpu));
-  return fmt::format("\n{}\t{}\t{}\t{}", entry.run, entry.keeper, join(cpus, ","), join(entry.gpus, ","));
+  return std::format("\n{}\t{}\t{}\t{}", entry.run, entry.keeper, join(cpus, ","), join(entry.gpus, ","));
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ void Ledger::compact() {
 void Ledger::append(const LedgerEntry& entry) {
   last_run_ = std::max(last_run_, entry.run);
   if (const int error = os::write_all(file_.get(), line_of(entry))) {
-    throw Failure(fmt::format("cannot write {}: {}", path_, error_text(error)));
+    throw Failure(std::format("cannot write {}: {}", path_, error_text(error)));
   }
   if (++appended_ == kLinesBetweenCompactions) compact();
 }

@@ -3,8 +3,7 @@
 
 #include <csignal>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/hardware/hardware.hpp"
 #include "launcher/node/facts.hpp"
@@ -30,8 +29,8 @@ wire::NodeSetup read_setup() {
 }
 
 std::string folder_for(const wire::NodeSetup& setup) {
-  if (!setup.has_scheduler()) return fmt::format("{}/host-{}", setup.folder(), setup.name());
-  return fmt::format("{}/host-{}-{}", pool::own_pool_folder(), setup.name(), setup.pool_id());
+  if (!setup.has_scheduler()) return std::format("{}/host-{}", setup.folder(), setup.name());
+  return std::format("{}/host-{}-{}", pool::own_pool_folder(), setup.name(), setup.pool_id());
 }
 
 os::Fd take_over(const std::string& folder) {
@@ -41,7 +40,7 @@ os::Fd take_over(const std::string& folder) {
     if (holder && ::kill(*holder, signal) == 0) pool::wait_for_exit(*holder, std::chrono::seconds(5));
   }
   if (os::Fd lock = pool::try_lock(path)) return lock;
-  throw Failure(fmt::format("another node daemon holds {}; stop it first", path));
+  throw Failure(std::format("another node daemon holds {}; stop it first", path));
 }
 
 int run(const std::string& mode) {

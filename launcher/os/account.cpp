@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 
@@ -25,7 +25,7 @@ Peer peer_of(int socket) {
 void become(const Account& account) {
   if (::geteuid() != 0) {
     if (account.uid == ::geteuid()) return;
-    throw Failure(fmt::format("a pool started by {} cannot run jobs of {}; start it as root to serve every user",
+    throw Failure(std::format("a pool started by {} cannot run jobs of {}; start it as root to serve every user",
                               user_name(::geteuid()), user_name(account.uid)));
   }
   check(::setgroups(account.groups.size(), account.groups.data()), "take the job's groups");

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -35,7 +35,7 @@ std::string output_of(const std::vector<std::string>& arguments, std::string_vie
                                                          .descriptors = {given.get(), output.get(), errors.get()},
                                                          .leads = os::Command::kNothing})));
   const std::string said = read_memory_file(errors);
-  if (code != 0) throw Failure(fmt::format("{} failed with exit code {}: {}", arguments[0], code, trim(said)));
+  if (code != 0) throw Failure(std::format("{} failed with exit code {}: {}", arguments[0], code, trim(said)));
   write_all(STDERR_FILENO, said);
   return read_memory_file(output);
 }

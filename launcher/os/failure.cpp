@@ -2,9 +2,8 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <format>
 #include <system_error>
-
-#include <fmt/core.h>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -18,10 +17,10 @@ int exit_code_of(const std::exception& error) {
 
 std::string error_text(int error_number) { return std::generic_category().message(error_number); }
 
-void throw_errno(std::string_view action) { throw Failure(fmt::format("cannot {}: {}", action, error_text(errno))); }
+void throw_errno(std::string_view action) { throw Failure(std::format("cannot {}: {}", action, error_text(errno))); }
 
 void tell_user(std::string_view text) {
-  const std::string line = fmt::format("muster: {}\n", text);
+  const std::string line = std::format("muster: {}\n", text);
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

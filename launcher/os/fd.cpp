@@ -7,8 +7,7 @@
 
 #include <array>
 #include <cerrno>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -60,11 +59,11 @@ std::string read_all(int fd, const std::string& name, size_t limit) {
   std::string bytes;
   std::array<char, 16384> buffer;
   while (const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()))) {
-    if (count < 0) throw InputError(fmt::format("cannot read {}: {}", name, error_text(errno)));
+    if (count < 0) throw InputError(std::format("cannot read {}: {}", name, error_text(errno)));
     bytes.append(buffer.data(), count);
     if (bytes.size() > limit) {
       throw InputError(
-          fmt::format("{} is over the limit of {} kB; check that it is the right file", name, limit >> 10));
+          std::format("{} is over the limit of {} kB; check that it is the right file", name, limit >> 10));
     }
   }
   return bytes;
@@ -72,7 +71,7 @@ std::string read_all(int fd, const std::string& name, size_t limit) {
 
 std::string read_file(const std::string& path, size_t limit) {
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!file) throw InputError(fmt::format("cannot read {}: {}", path, error_text(errno)));
+  if (!file) throw InputError(std::format("cannot read {}: {}", path, error_text(errno)));
   return read_all(file.get(), path, limit);
 }
 
@@ -88,7 +87,7 @@ std::string read_file_or_empty(const std::string& path) {
 static void put_in_file(const std::string& path, std::string_view bytes, int flags, int mode) {
   const Fd file = open_file(path, O_WRONLY | O_CREAT | flags, mode);
   if (const int error = write_all(file.get(), bytes)) {
-    throw Failure(fmt::format("cannot write {}: {}", path, error_text(error)));
+    throw Failure(std::format("cannot write {}: {}", path, error_text(error)));
   }
 }
 

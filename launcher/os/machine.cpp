@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fd.hpp"
@@ -24,9 +24,9 @@ std::string boot_id() {
 }
 
 std::string host_identity() {
-  struct stat network {};
+  struct stat network{};
   check(::stat("/proc/self/ns/net", &network), "read /proc/self/ns/net");
-  return fmt::format("{}/{}/{}", boot_id(), network.st_ino, host_name());
+  return std::format("{}/{}/{}", boot_id(), network.st_ino, host_name());
 }
 
 std::string random_bytes(size_t count) {

@@ -14,8 +14,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/text.hpp"
@@ -32,7 +31,7 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 }
 
 [[noreturn]] void throw_cannot_run(const std::string& program, int error) {
-  throw Failure(fmt::format("cannot run {}: {}", program, error_text(error)),
+  throw Failure(std::format("cannot run {}: {}", program, error_text(error)),
                 error == ENOENT ? exit_code::kNotFound : exit_code::kNotExecutable);
 }
 
@@ -128,7 +127,7 @@ std::string environment_value(const char* name) {
 pid_t spawn(const Command& command) {
   std::vector<std::string> variables;
   if (command.environment) {
-    for (const auto& [name, value] : *command.environment) variables.push_back(fmt::format("{}={}", name, value));
+    for (const auto& [name, value] : *command.environment) variables.push_back(std::format("{}={}", name, value));
   }
   const std::vector<char*> variable_pointers = pointers_to(variables);
   const std::string& program = command.program.empty() ? command.arguments.at(0) : command.program;
@@ -151,7 +150,7 @@ void exec(const std::string& program, const std::vector<std::string>& arguments)
 std::optional<std::string> find_program(const std::string& name, const std::string& folders, const std::string& base) {
   for (const std::string_view folder : split(folders, ':')) {
     std::string path = std::filesystem::path(base) / folder / name;
-    struct stat status {};
+    struct stat status{};
     if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && ::access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;
@@ -179,7 +178,7 @@ std::optional<int> parse_signal(std::string_view text) {
 }
 
 bool is_ignored(int signal) {
-  struct sigaction present {};
+  struct sigaction present{};
   return ::sigaction(signal, nullptr, &present) == 0 && present.sa_handler == SIG_IGN;
 }
 
@@ -198,7 +197,7 @@ void before_dying(void (*last_step)()) {
 
 std::string describe_signal(int signal) {
   const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{} ({})", name, sigdescr_np(signal)) : fmt::format("signal {}", signal);
+  return name != nullptr ? std::format("SIG{} ({})", name, sigdescr_np(signal)) : std::format("signal {}", signal);
 }
 
 ExitWatch::ExitWatch(EventLoop& loop, pid_t pid, Callback on_exit)

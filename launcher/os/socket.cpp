@@ -13,9 +13,8 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <format>
 #include <memory>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 
@@ -35,7 +34,7 @@ sockaddr* generic(Address& address) {
 struct UnixAddress {
   explicit UnixAddress(const std::filesystem::path& path)
       : folder(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {
-    fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().string())
+    std::format("/proc/self/fd/{}/{}", folder.get(), path.filename().string())
         .copy(address.sun_path, sizeof address.sun_path - 1);
   }
 
@@ -79,7 +78,7 @@ std::string network_of(const ifaddrs& entry) {
     prefix += std::popcount(mask[i]);
     mask[i] &= address[i];
   }
-  return fmt::format("{}/{}", format_address(entry.ifa_netmask), prefix);
+  return std::format("{}/{}", format_address(entry.ifa_netmask), prefix);
 }
 
 }  // namespace
@@ -112,7 +111,7 @@ Fd listen_abstract(const std::string& name) {
 Fd connect_abstract(const std::string& name) { return abstract_socket(name, ::connect); }
 
 Fd listen_tcp(Reach reach, uint16_t port) {
-  const std::string action = fmt::format("listen on TCP port {}", port);
+  const std::string action = std::format("listen on TCP port {}", port);
   sockaddr_in6 both{.sin6_family = AF_INET6, .sin6_port = htons(port)};
   sockaddr_in four{AF_INET, htons(port), {htonl(reach == Reach::kLoopback ? INADDR_LOOPBACK : INADDR_ANY)}};
   Fd socket(reach == Reach::kLoopback ? -1 : ::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -164,8 +163,7 @@ std::string format_address(const sockaddr* address) {
   ::getnameinfo(address, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
   std::string_view numeric = text.data();
   constexpr std::string_view kMapped = "::ffff:";
-  if (numeric.starts_with(kMapped) && numeric.find('.') != std::string_view::npos)
-    numeric.remove_prefix(kMapped.size());
+  if (numeric.starts_with(kMapped) && numeric.contains('.')) numeric.remove_prefix(kMapped.size());
   return std::string(numeric);
 }
 

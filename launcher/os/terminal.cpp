@@ -3,8 +3,7 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/process.hpp"
 #include "rank_mapper/text.hpp"
@@ -38,7 +37,7 @@ Terminal terminal_of(int fd) {
 
 std::string Terminal::paint(Style style, std::string_view text) const {
   if (!colour || style == Style::kPlain) return std::string(text);
-  return fmt::format("\033[{}m{}\033[0m", static_cast<int>(style), text);
+  return std::format("\033[{}m{}\033[0m", static_cast<int>(style), text);
 }
 
 std::string Terminal::wrap(std::string_view text, size_t indent, size_t start) const {
@@ -63,8 +62,8 @@ std::string Terminal::wrap(std::string_view text, size_t indent, size_t start) c
 
 size_t width_of(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return text.size();
-  // fmt pads by cells, and knows which characters take two.
-  return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
+  // std::format pads by cells, and knows which characters take two.
+  return 2 * text.size() - std::formatted_size("{:{}}", text, text.size());
 }
 
 std::string shorten(std::string_view text, size_t width) {

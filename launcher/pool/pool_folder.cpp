@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/machine.hpp"
 #include "launcher/os/process.hpp"
@@ -49,9 +48,9 @@ std::string parked_file(const std::string& folder) { return folder + "/parked"; 
 std::string key_file(const std::string& folder) { return folder + "/key"; }
 
 std::string leader_socket(const std::string& folder, const std::string& job) {
-  struct stat status {};
+  struct stat status{};
   ::stat(folder.c_str(), &status);
-  return fmt::format("muster/{}.{}/{}", status.st_dev, status.st_ino, job);
+  return std::format("muster/{}.{}/{}", status.st_dev, status.st_ino, job);
 }
 
 bool is_managed(const std::string& folder) {

@@ -2,4 +2,3 @@ muster_library(run PUBLIC muster_command_line muster_htcondor muster_pool muster
                PRIVATE muster_pool_messages)
 muster_program(muster-run libexec/muster muster_run)
 muster_bundled(muster-run)
-muster_quick_to_start(muster-run)

@@ -21,7 +21,7 @@ namespace muster::run {
 namespace {
 
 bool has_input() {
-  struct stat input {};
+  struct stat input{};
   return ::fstat(STDIN_FILENO, &input) == 0 &&
          !(S_ISCHR(input.st_mode) && input.st_rdev == makedev(1, 3));  // /dev/null
 }

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/account.hpp"
 #include "launcher/os/failure.hpp"
@@ -17,14 +17,14 @@ namespace muster::run {
 namespace {
 
 os::Fd connect_to_leader(const std::string& named) {
-  const std::string job = named.find('.') == std::string::npos ? named + ".0" : named;
+  const std::string job = !named.contains('.') ? named + ".0" : named;
   const std::string own_job = os::environment_value("MUSTER_JOB");
   if (is_inside_job() && (own_job == named || own_job == job)) return connect_to_job();
   os::Fd socket = os::connect_abstract(pool::leader_socket(pool::pool_folder(), job));
-  if (!socket) throw InputError(fmt::format("job {} is not running; see `muster queue`", job));
+  if (!socket) throw InputError(std::format("job {} is not running; see `muster queue`", job));
   const uid_t owner = os::peer_of(socket.get()).account.uid;
   if (::geteuid() != 0 && owner != ::geteuid()) {
-    throw Failure(fmt::format("job {} belongs to {}", job, os::user_name(owner)), exit_code::kFailed);
+    throw Failure(std::format("job {} belongs to {}", job, os::user_name(owner)), exit_code::kFailed);
   }
   return socket;
 }

@@ -5,9 +5,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "launcher/os/process.hpp"
 #include "launcher/run/attached.hpp"
@@ -74,7 +73,7 @@ void add_account_variables(os::Environment& environment) {
 }
 
 void describe_job(const Slot& slot, wire::Job& job) {
-  job.set_name(fmt::format("{}.{}", slot.job.integer("ClusterId").value_or(0), slot.job.integer("ProcId").value_or(0)));
+  job.set_name(std::format("{}.{}", slot.job.integer("ClusterId").value_or(0), slot.job.integer("ProcId").value_or(0)));
   if (slot.job.boolean("MusterVisibleCpus").value_or(false)) job.set_visible_cpus(true);
 }
 
@@ -86,7 +85,7 @@ void set_ending(const Slot& slot, leader::Settings& settings) {
 /// Shell text that gives a command one of this process's own files, if that is a plain one.
 std::string redirection(int descriptor, std::string_view sign) {
   const std::string file = htcondor::file_behind(descriptor);
-  return file.empty() ? "" : fmt::format(" {}{}{}", descriptor, sign, shell_quote(file));
+  return file.empty() ? "" : std::format(" {}{}{}", descriptor, sign, shell_quote(file));
 }
 
 }  // namespace

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <format>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/htcondor/outputs.hpp"
 #include "launcher/os/capture.hpp"
@@ -44,7 +43,7 @@ void report_failed_agents(Meeting& meeting, std::span<const size_t> nodes, leade
     const std::optional<Note> note =
         nodes[index] != 0 ? meeting.look(Meeting::Round::kDeparture, nodes[index]) : std::nullopt;
     if (!note) continue;
-    leader.agent_ended(index, fmt::format("cannot use {}: {}", meeting.name_of(nodes[index]),
+    leader.agent_ended(index, std::format("cannot use {}: {}", meeting.name_of(nodes[index]),
                                           note->facts.string(kFailureFact).value_or("its agent ended")));
   }
 }
@@ -68,7 +67,7 @@ wire::Result lead_agents(os::EventLoop& loop, Meeting& meeting, const Slot& slot
     own_agent.emplace(loop, keeper, [&] { leader->agent_ended(index, "node 0's agent ended at once"); });
   }
   std::string list;
-  for (const size_t node : launch.nodes) list += fmt::format("{} ", node);
+  for (const size_t node : launch.nodes) list += std::format("{} ", node);
   answer.facts.set_string(kNodesFact, list);
   meeting.post(Meeting::Round::kArrival, answer);
   const os::Callback inquire = [&] {
@@ -137,7 +136,7 @@ int meet_and_lead(os::EventLoop& loop, const Slot& slot, mpi::Program command, c
   const std::vector<std::string> missing = see_others_off(
       meeting, slot, nodes, result.outcome() == wire::Result::LOST ? kDepartureLimitAfterLoss : kDepartureLimit);
   if (missing.empty() || result.exit_code() != 0) return result.exit_code();
-  throw Failure(fmt::format("no node made {}; correct transfer_output_files", abridged_list(missing)));
+  throw Failure(std::format("no node made {}; correct transfer_output_files", abridged_list(missing)));
 }
 
 int take_part(os::EventLoop& loop, const Slot& slot, std::span<const std::string> arguments, const ParseWords& parse) {

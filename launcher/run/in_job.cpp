@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -140,7 +139,7 @@ os::Fd connect_to_job() {
   os::Fd socket = os::connect_unix(socket_path());
   if (socket) return socket;
   throw Failure(
-      fmt::format("this process has the environment of job {}, which is over or on another host; unset "
+      std::format("this process has the environment of job {}, which is over or on another host; unset "
                   "MUSTER_SOCKET to launch outside it",
                   os::environment_value("MUSTER_JOB")));
 }
@@ -191,7 +190,7 @@ int stand_in_for_ssh(os::EventLoop& loop, std::span<const std::string> arguments
                        {"/bin/sh", "-c", join(arguments.subspan(1), " ")});
   }
   wire::ToBroker message;
-  message.set_fail_job(fmt::format(
+  message.set_fail_job(std::format(
       "node {} started a real mpirun, so every node would run a world of its own. Call it as plain `mpirun`, with no "
       "path and no module in front of Muster's on PATH; or call it on node 0 alone: if [ \"$MUSTER_RANK\" = 0 ]",
       own_rank()));

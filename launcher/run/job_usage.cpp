@@ -1,6 +1,6 @@
 #include "launcher/run/job_usage.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/accounting/advice.hpp"
 #include "launcher/accounting/attributes.hpp"
@@ -30,7 +30,7 @@ void apply_grant(const wire::Grant& grant, std::span<const classad::Ad> procs, l
 
 void add_memory_remedy(const wire::Grant& grant, wire::Result& result) {
   if (result.hold_code() != accounting::kOverMemoryHoldCode) return;
-  result.set_reason(fmt::format("{0}; raise it with `muster edit {1} request_memory={2}M`, then `muster release {1}`",
+  result.set_reason(std::format("{0}; raise it with `muster edit {1} request_memory={2}M`, then `muster release {1}`",
                                 result.reason(), grant.job(), accounting::suggested_memory_mb(result.usage())));
 }
 

@@ -1,9 +1,8 @@
 #include "launcher/run/on_pool.hpp"
 
 #include <algorithm>
+#include <format>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/socket.hpp"
@@ -174,7 +173,7 @@ class PoolLaunch {
     }
     show_map(request_, hosts_);
     if (lease_.grant.job().empty()) {
-      tell_user(fmt::format("the pool has no room for this now, so {}; the map is for idle hosts",
+      tell_user(std::format("the pool has no room for this now, so {}; the map is for idle hosts",
                             request_.may_queue ? "the run would wait" : "mpirun would be refused"));
     }
     tell_user("cores are chosen at launch: binding, and the ranks' shares of any spare CPUs, cannot be shown before");
@@ -268,7 +267,7 @@ void refuse_if_for_pool(const LaunchRequest& request, const std::string& folder)
   if (plan.ParseFromString(os::read_file_or_empty(pool::plan_file(folder)))) {
     for (const wire::HostSettings& host : plan.hosts()) names.insert(lower_case(host.name()));
   }
-  const std::string down = fmt::format("the scheduler of the pool at {} is not running", folder);
+  const std::string down = std::format("the scheduler of the pool at {} is not running", folder);
   if (std::ranges::all_of(request.hosts, [&](const auto& host) { return names.contains(lower_case(host.name)); })) {
     throw Failure(down + "; `muster pool up` starts it");
   }

@@ -1,6 +1,6 @@
 #include "launcher/run/request_plan.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/variables/gpus.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -28,7 +28,7 @@ std::string gpu_share(const wire::Launch::Rank& rank, int local_rank, const comm
   for (int gpu = local_rank * *request.gpus_per_rank; std::ssize(share) < *request.gpus_per_rank; ++gpu) {
     if (ids && gpu >= std::ssize(*ids)) {
       throw InputError(
-          fmt::format("rank {} finds too few GPUs on its host, which has {}; lower --gpus-per-rank or --ppn",
+          std::format("rank {} finds too few GPUs on its host, which has {}; lower --gpus-per-rank or --ppn",
                       rank.rank(), ids->size()));
     }
     share.push_back(ids ? (*ids)[gpu] : std::to_string(gpu));
@@ -62,7 +62,7 @@ leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<
                     .cpus_per_rank = request.mapping.cpus_per_rank.value_or(1),
                     .oversubscribe = request.mapping.oversubscribe};
   if (request.input_rank.value_or(0) >= std::ssize(plan.map.ranks)) {
-    throw InputError(fmt::format("standard input is to go to rank {}, and the job has {}", *request.input_rank,
+    throw InputError(std::format("standard input is to go to rank {}, and the job has {}", *request.input_rank,
                                  count_of(std::ssize(plan.map.ranks), "rank")));
   }
   set_entries(request.environment, *plan.job.mutable_environment());

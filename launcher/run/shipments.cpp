@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/process.hpp"
 #include "launcher/staging/paths.hpp"
@@ -55,7 +54,7 @@ void add_staged_program(const command_line::Program& program, const command_line
                         staging::NodeFiles& files) {
   const std::string& word = program.arguments[0];
   const auto path = request.environment.find("PATH");
-  const bool is_searched = word.find('/') == std::string::npos && path != request.environment.end();
+  const bool is_searched = !word.contains('/') && path != request.environment.end();
   if (const auto installed = is_searched ? os::find_program(word, path->second, program.folder) : std::nullopt) {
     const bool is_near = name_within(files.folder, *installed).has_value();
     files.inputs.push_back(
@@ -112,7 +111,7 @@ staging::Shipment staged_shipment(const command_line::LaunchRequest& request, co
   for (const std::string& path : request.staged_files) {
     std::error_code error;
     if (!fs::exists(fs::status(path, error)))
-      throw InputError(fmt::format("cannot stage {}: {}", path, error.message()));
+      throw InputError(std::format("cannot stage {}: {}", path, error.message()));
     const std::optional<std::string> name = name_within(files.folder, path);
     files.inputs.push_back({path, name.value_or(arrival_name(path, false)), name ? "" : path});
   }

@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/value.hpp"
 #include "launcher/os/failure.hpp"
@@ -34,7 +33,7 @@ void apply_exit_policy(classad::Ad job, wire::Result& result) {
     result.set_hold_code(wire::Result::JOB_POLICY);
     result.set_hold_subcode(static_cast<int>(job.integer("OnExitHoldSubCode").value_or(0)));
     result.set_reason(job.string("OnExitHoldReason")
-                          .value_or(fmt::format("on_exit_hold, {}, is true after exit code {}",
+                          .value_or(std::format("on_exit_hold, {}, is true after exit code {}",
                                                 job.find("OnExitHold")->text(), result.exit_code())));
   } else if (!job.boolean("OnExitRemove").value_or(true)) {
     result.set_outcome(wire::Result::RETRY);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "launcher/run/job_log.hpp"
 #include "launcher/run/job_usage.hpp"
 #include "launcher/run/request_plan.hpp"
@@ -53,7 +51,7 @@ SubmittedJob::SubmittedJob(const std::vector<classad::Ad>& procs, const wire::Gr
     if (!grant.thread_variables().empty()) environment[variables::kMoreThreadVariables] = grant.thread_variables();
     variables::remove_inherited_thread_variables(node.command.chosen_variables, environment);
     for (const char* name : {"TMPDIR", "TMP", "TEMP"}) {
-      if (std::ranges::count(node.command.chosen_variables, name) == 0) environment.erase(name);
+      if (!std::ranges::contains(node.command.chosen_variables, name)) environment.erase(name);
     }
     environment["_CONDOR_NPROCS"] = std::to_string(grant.slots_size());
     environment["_CONDOR_JOB_IWD"] = node.command.folder;

@@ -1,9 +1,8 @@
 #include "launcher/scheduler/broker.hpp"
 
 #include <algorithm>
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/pool_folder.hpp"
@@ -36,7 +35,7 @@ classad::Ad ad_for(const wire::Reserve& request) {
   ad.set_string("MusterPlacement", request.distinct() ? "distinct" : "pack");
   if (!request.hosts().empty()) {
     std::vector<std::string> hosts;
-    for (const wire::HostCpus& host : request.hosts()) hosts.push_back(fmt::format("{}:{}", host.name(), host.cpus()));
+    for (const wire::HostCpus& host : request.hosts()) hosts.push_back(std::format("{}:{}", host.name(), host.cpus()));
     ad.set_string("MusterHosts", join(hosts, ","));
   }
   return ad;
@@ -146,12 +145,12 @@ std::string why_not_now(Core& core, const Job& job, Time now) {
     const std::optional<HostId> id = job.shape->kinds[kind].only_host;
     if (!id || core.hosts()[*id].in_service()) continue;
     const Host& host = core.hosts()[*id];
-    if (!host.record.drained()) return fmt::format("{} is down; `muster pool up` starts it", host.name());
+    if (!host.record.drained()) return std::format("{} is down; `muster pool up` starts it", host.name());
     const std::string& reason = host.record.drain_reason();
-    return fmt::format("{0} is drained{1}; leave it out, or put it back with `muster host resume {0}`", host.name(),
+    return std::format("{0} is drained{1}; leave it out, or put it back with `muster host resume {0}`", host.name(),
                        reason.empty() ? "" : " (" + reason + ")");
   }
-  return fmt::format("the pool is busy: {}; mpirun does not queue, but `muster run` does",
+  return std::format("the pool is busy: {}; mpirun does not queue, but `muster run` does",
                      waiting_reason(core, job, now));
 }
 
@@ -249,7 +248,7 @@ Time Broker::review(Time now) {
     Client& client = *clients_.find(caller);
     const Job* job = service_.core.find(id);
     if (job == nullptr) {
-      refuse_launch(*client.link, fmt::format("job {} was removed from the queue", id.text()), exit_code::kCouldNotRun);
+      refuse_launch(*client.link, std::format("job {} was removed from the queue", id.text()), exit_code::kCouldNotRun);
       drop(caller);
     } else if (client.told) {
       continue;
@@ -257,7 +256,7 @@ Time Broker::review(Time now) {
       again = std::min(again, client.asked + kClearingUp);
     } else if (client.may_queue) {
       wire::FromBroker message;
-      message.set_waiting(fmt::format("{}; see `muster why {}`", waiting_reason(service_.core, *job, now), id.cluster));
+      message.set_waiting(std::format("{}; see `muster why {}`", waiting_reason(service_.core, *job, now), id.cluster));
       client.link->send(message);
       client.told = true;
     } else {

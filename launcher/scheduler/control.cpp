@@ -1,6 +1,6 @@
 #include "launcher/scheduler/control.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/pool_folder.hpp"
@@ -69,7 +69,7 @@ void Control::serve(CallerId id, Client& client, Request& request) {
     return answer(client, reply);
   }
   if ((request.has_host_action() || request.has_configure() || request.has_shut_down()) && !client.is_admin()) {
-    throw Failure(fmt::format("only {} may change this pool", os::user_name(::geteuid())), exit_code::kFailed);
+    throw Failure(std::format("only {} may change this pool", os::user_name(::geteuid())), exit_code::kFailed);
   }
   switch (request.kind_case()) {
     case Request::kNewCluster:

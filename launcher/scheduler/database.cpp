@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fd.hpp"
@@ -27,7 +27,7 @@ Database::Database(std::string path) : path_(std::move(path)), connection_(nullp
 
 void Database::throw_damaged(std::string_view symptom) const {
   throw Failure(
-      fmt::format("the queue file {} is damaged ({}), and has been left as it is; repair a copy with "
+      std::format("the queue file {} is damaged ({}), and has been left as it is; repair a copy with "
                   "sqlite3's .recover, or move it away to start with an empty queue",
                   path_, symptom));
 }
@@ -37,7 +37,7 @@ void Database::check(int status) const {
   const char* problem = sqlite3_errmsg(connection_.get());
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR) throw_damaged(problem);
   const bool maybe_full = status == SQLITE_FULL || status == SQLITE_IOERR || status == SQLITE_CANTOPEN;
-  throw Failure(fmt::format("cannot use the queue file {}: {}{}", path_, problem,
+  throw Failure(std::format("cannot use the queue file {}: {}{}", path_, problem,
                             maybe_full ? "; make room on its disk, or check the quota" : ""));
 }
 

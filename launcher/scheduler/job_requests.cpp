@@ -1,8 +1,7 @@
 #include "launcher/scheduler/job_requests.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/scheduler/core/explain.hpp"
@@ -30,7 +29,7 @@ PastJob last_in_history(Service& service, const wire::Selection& selection) {
   std::vector<PastJob> jobs = service.store.history(selection, INT64_MAX, 1);
   if (jobs.empty() || selection.cluster() == 0) {
     throw InputError(
-        fmt::format("there is no job {}; `muster queue` and `muster history` list them", selection_text(selection)));
+        std::format("there is no job {}; `muster queue` and `muster history` list them", selection_text(selection)));
   }
   return std::move(jobs[0]);
 }
@@ -57,10 +56,10 @@ std::string account_of(const Ad& job) {
   if (state == "removed") return job.string("RemoveReason").value_or("");
   if (state == "completed") {
     return job.string("MusterEndReason")
-        .value_or(fmt::format("it exited with code {}", job.integer("ExitCode").value_or(0)));
+        .value_or(std::format("it exited with code {}", job.integer("ExitCode").value_or(0)));
   }
   const Time running = current_time() - job.integer("JobCurrentStartDate").value_or(0) * kSecond;
-  return fmt::format("it has run for {} on {}", duration_text(running), job.string("AllRemoteHosts").value_or(""));
+  return std::format("it has run for {} on {}", duration_text(running), job.string("AllRemoteHosts").value_or(""));
 }
 
 bool apply(Core& core, JobId id, const wire::JobAction& action, const Ad& attributes, const std::string& reason) {
@@ -82,14 +81,14 @@ bool apply(Core& core, JobId id, const wire::JobAction& action, const Ad& attrib
   const Job* job = first_selected(service.core, selection);
   if (job == nullptr) {
     const PastJob past = last_in_history(service, selection);
-    throw Failure(fmt::format("job {} has left the queue; it was {}", name, state_name(past.ad)), exit_code::kFailed);
+    throw Failure(std::format("job {} has left the queue; it was {}", name, state_name(past.ad)), exit_code::kFailed);
   }
   if (!caller.is_admin() && job->cluster->account.uid != caller.peer.account.uid) {
-    throw Failure(fmt::format("job {} belongs to {}", name, job->cluster->owner), exit_code::kFailed);
+    throw Failure(std::format("job {} belongs to {}", name, job->cluster->owner), exit_code::kFailed);
   }
-  std::string why = fmt::format("job {} is {}", name, state_name(job->ad()));
+  std::string why = std::format("job {} is {}", name, state_name(job->ad()));
   if (job->cluster->attached && action.verb() != wire::JobAction::REMOVE) {
-    why = fmt::format("job {} is a `muster run`, which can only be removed", name);
+    why = std::format("job {} is a `muster run`, which can only be removed", name);
   } else if (action.verb() == wire::JobAction::EDIT) {
     why += "; hold it first";
   } else {
@@ -101,11 +100,11 @@ bool apply(Core& core, JobId id, const wire::JobAction& action, const Ad& attrib
 void add_notes(const PastJob& job, wire::Reply& reply) {
   const std::string notes = job.ad.string("MusterNotes").value_or("");
   for (const std::string_view note : words(notes, "\n"))
-    reply.add_notes(fmt::format("job {}: {}", job.id.text(), note));
+    reply.add_notes(std::format("job {}: {}", job.id.text(), note));
   if (job.exit_code == 0) return;
   reply.set_exit_code(job.exit_code);
   const bool removed = state_name(job.ad) == "removed";
-  reply.add_notes(fmt::format("job {} {}: {}", job.id.text(), removed ? "was removed" : "failed", account_of(job.ad)));
+  reply.add_notes(std::format("job {} {}: {}", job.id.text(), removed ? "was removed" : "failed", account_of(job.ad)));
 }
 
 }  // namespace
@@ -113,7 +112,7 @@ void add_notes(const PastJob& job, wire::Reply& reply) {
 wire::Reply act_on_jobs(Service& service, const Caller& caller, const wire::JobAction& action) {
   const Ad attributes = Ad::parse(action.attributes());
   std::string reason = "by " + os::user_name(caller.peer.account.uid);
-  if (!action.reason().empty()) reason = fmt::format("{} ({})", action.reason(), reason);
+  if (!action.reason().empty()) reason = std::format("{} ({})", action.reason(), reason);
   wire::Reply reply;
   service.wake();
   for (const wire::Selection& selection : action.selections()) {
@@ -140,7 +139,7 @@ wire::Reply act_on_hosts(Service& service, const wire::HostAction& action) {
   std::vector<HostId> hosts;
   for (const std::string& name : action.hosts()) {
     const std::optional<HostId> host = core.hosts().find_by_alias(name);
-    if (!host) throw InputError(fmt::format("the pool has no host called {}; `muster status` lists them", name));
+    if (!host) throw InputError(std::format("the pool has no host called {}; `muster status` lists them", name));
     hosts.push_back(*host);
   }
   wire::Reply reply;
@@ -191,11 +190,11 @@ wire::Reply outcome(Service& service, const Caller& caller, const wire::Selectio
     add_notes(job, reply);
   }
   if (const int64_t others = selection.has_proc() ? 0 : service.store.failures(selection.cluster()) - 1; others > 0) {
-    reply.add_notes(fmt::format("{} failed or went unfinished; `muster history {}` lists them",
+    reply.add_notes(std::format("{} failed or went unfinished; `muster history {}` lists them",
                                 count_of(others, "more job"), selection.cluster()));
   }
   if (held != nullptr) {
-    reply.add_notes(fmt::format("job {} is held: {}", held->id.text(), account_of(held->ad())));
+    reply.add_notes(std::format("job {} is held: {}", held->id.text(), account_of(held->ad())));
     if (reply.exit_code() == 0 || held->id < jobs.back().id) reply.set_exit_code(exit_code::kCouldNotRun);
   }
   return reply;

@@ -1,8 +1,7 @@
 #include "launcher/scheduler/listing.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "launcher/scheduler/core/explain.hpp"
@@ -36,7 +35,7 @@ Ad host_ad(const Core& core, const Host& host) {
   if (host.record.drained()) ad.set_string("DrainReason", host.record.drain_reason());
   std::string jobs;
   for (const Lease& lease : host.leases) {
-    jobs += fmt::format("{}{}:{}", jobs.empty() ? "" : ",", core.runs().at(lease.run).job.text(), lease.resources.cpus);
+    jobs += std::format("{}{}:{}", jobs.empty() ? "" : ",", core.runs().at(lease.run).job.text(), lease.resources.cpus);
   }
   ad.set_string("MusterJobs", jobs);
   return ad;

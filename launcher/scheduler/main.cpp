@@ -1,8 +1,7 @@
 // muster-scheduler start|foreground|close FOLDER   with the pool's settings on standard input
 // muster-scheduler inspect FOLDER                  with one client on standard input
 #include <csignal>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
@@ -21,7 +20,7 @@ os::Fd lock_folder(const std::string& folder) {
     pool::wait_for_exit(*holder, std::chrono::seconds(5));
   if (os::Fd lock = pool::try_lock(path)) return lock;
   throw Failure(
-      fmt::format("the pool at {} has a scheduler already, perhaps on another host that shares the folder; "
+      std::format("the pool at {} has a scheduler already, perhaps on another host that shares the folder; "
                   "use it there, or set MUSTER_POOL to another folder",
                   folder));
 }

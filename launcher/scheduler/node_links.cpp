@@ -1,6 +1,6 @@
 #include "launcher/scheduler/node_links.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/daemon/log.hpp"
@@ -22,7 +22,7 @@ void refuse(wire::Link& link, const std::string& why) {
 std::string objection_to_slots(const wire::HostSettings& settings, const wire::HostFacts& facts) {
   const int cpus = settings.cpus() > 0 ? settings.cpus() : facts.cpus();
   if (cpus >= std::max(settings.slots(), 1)) return {};
-  return fmt::format("{} has too few CPUs ({}) for its {} slots; declare more, or fewer slots", settings.name(), cpus,
+  return std::format("{} has too few CPUs ({}) for its {} slots; declare more, or fewer slots", settings.name(), cpus,
                      settings.slots());
 }
 
@@ -74,12 +74,12 @@ std::string NodeLinks::objection_to(const wire::Join& join) const {
   const HostTable& hosts = service_.core.hosts();
   const std::optional<HostId> host = hosts.find(join.name());
   if (!host) {
-    return fmt::format("the pool has no host called {}; add it to the pool's file and run `muster pool reload`",
+    return std::format("the pool has no host called {}; add it to the pool's file and run `muster pool reload`",
                        join.name());
   }
   if (const auto same = identities_.find(join.facts().identity());
       same != identities_.end() && same->second != *host && !hosts[same->second].retired) {
-    return fmt::format("{} and {} are one host; name it once", hosts[same->second].name(), join.name());
+    return std::format("{} and {} are one host; name it once", hosts[same->second].name(), join.name());
   }
   return objection_to_slots(hosts[*host].settings, join.facts());
 }
@@ -122,7 +122,7 @@ void NodeLinks::welcome(HostId id) {
 
 void NodeLinks::lose(HostId id, const std::string& why) {
   const Host& host = service_.core.hosts()[id];
-  pool::log_info(fmt::format("{} is down: {}", host.name(), why));
+  pool::log_info(std::format("{} is down: {}", host.name(), why));
   for (const Lease& lease : host.leases) on_agent_trouble_(lease.run, id, why);
   if (const auto own = identities_.find(host.record.facts().identity());
       own != identities_.end() && own->second == id) {

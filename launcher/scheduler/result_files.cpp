@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/text.hpp"
@@ -25,7 +24,7 @@ ResultFiles::ResultFiles(const std::string& pool_folder) : folder_(pool_folder +
   }
 }
 
-std::string ResultFiles::path_of(RunId run) const { return fmt::format("{}/{}-{}", folder_, run, leaders_.at(run)); }
+std::string ResultFiles::path_of(RunId run) const { return std::format("{}/{}-{}", folder_, run, leaders_.at(run)); }
 
 os::Fd ResultFiles::create(RunId run, pid_t leader) {
   leaders_[run] = leader;

@@ -4,8 +4,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/daemon/log.hpp"
@@ -28,7 +27,7 @@ constexpr size_t kJobsWorthTrimming = 1000;
 
 /// Zero if there is no such file, and nothing if that cannot be told.
 std::optional<ino_t> inode_of(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) == 0) return status.st_ino;
   return errno == ENOENT ? std::optional<ino_t>(0) : std::nullopt;
 }
@@ -88,7 +87,7 @@ void Scheduler::refuse_parked_jobs() const {
   const std::string mark = pool::parked_file(service_.folder);
   if (const int64_t jobs = std::ssize(service_.core.jobs()); jobs > 0 && ::access(mark.c_str(), F_OK) == 0) {
     throw Failure(
-        fmt::format("the pool is down, with {} queued for its hosts; `muster pool up` starts it again, and "
+        std::format("the pool is down, with {} queued for its hosts; `muster pool up` starts it again, and "
                     "`muster rm -all` empties the queue",
                     count_of(jobs, "job")));
   }

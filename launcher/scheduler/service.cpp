@@ -12,8 +12,8 @@ Time current_time() {
 bool Service::is_assembling() const {
   if (assembling_since == 0) return false;
   return current_time() < assembling_since + kRestartPause ||
-         std::ranges::any_of(core.hosts().by_name(),
-                             [&](HostId id) { return !core.hosts()[id].retired && !core.hosts()[id].known(); });
+         std::ranges::any_of(
+             core.hosts().by_name(), [&](HostId id) { return !core.hosts()[id].retired && !core.hosts()[id].known(); });
 }
 
 bool Service::one_machine() const { return std::ranges::all_of(core.settings().hosts(), &wire::HostSettings::local); }

@@ -5,8 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/pool/daemon/daemon.hpp"
@@ -56,7 +55,7 @@ void Store::create_or_check_schema() {
   int64_t version = 0;
   database_.run("PRAGMA user_version", {}, [&](const Row& row) { version = row.integer(0); });
   if (version > kSchemaVersion) {
-    throw Failure(fmt::format("the queue file {} is in format {}, and this Muster knows only {}; use a newer release",
+    throw Failure(std::format("the queue file {} is in format {}, and this Muster knows only {}; use a newer release",
                               path_, version, kSchemaVersion));
   }
   database_.run("PRAGMA journal_mode = WAL");
@@ -126,15 +125,15 @@ void Store::load_usage(Core& core) {
     const auto uid = static_cast<uid_t>(parse_integer(row.bytes(0).substr(kUsage.size())).value_or(0));
     User& user = core.planner().user(uid);
     user.usage = static_cast<double>(row.integer(1)) / kUsageScale;
-    user.usage_at = usage_saved_[uid] = number(fmt::format("{}{}", kUsageTime, uid));
+    user.usage_at = usage_saved_[uid] = number(std::format("{}{}", kUsageTime, uid));
   });
 }
 
 void Store::save_usage(const Core& core) {
   for (const auto& [uid, user] : core.planner().users()) {
     if (user.usage_at == usage_saved_[uid]) continue;
-    set_number(fmt::format("{}{}", kUsage, uid), std::llround(user.usage * kUsageScale));
-    set_number(fmt::format("{}{}", kUsageTime, uid), user.usage_at);
+    set_number(std::format("{}{}", kUsage, uid), std::llround(user.usage * kUsageScale));
+    set_number(std::format("{}{}", kUsageTime, uid), user.usage_at);
   }
 }
 
@@ -188,7 +187,7 @@ void Store::save(const Core& core) {
 
 void Store::note_last_cluster() {
   ::lseek(counter_.get(), 0, SEEK_SET);
-  os::write_all(counter_.get(), fmt::format("{:<20}\n", last_cluster_));
+  os::write_all(counter_.get(), std::format("{:<20}\n", last_cluster_));
 }
 
 int64_t Store::new_cluster() {

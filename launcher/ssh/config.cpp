@@ -26,7 +26,7 @@ std::optional<std::vector<std::string>> split_arguments(std::string_view text) {
     if (end == std::string_view::npos || end == 0) return std::nullopt;
     if (arguments.emplace_back(text.substr(0, end)).find_first_of("\\'\"") != std::string::npos) return std::nullopt;
     text.remove_prefix(end + (quoted ? 1 : 0));
-    if (!text.empty() && kBlanks.find(text[0]) == std::string_view::npos) return std::nullopt;
+    if (!text.empty() && !kBlanks.contains(text[0])) return std::nullopt;
   }
   if (arguments.empty()) return std::nullopt;
   return arguments;
@@ -34,7 +34,7 @@ std::optional<std::vector<std::string>> split_arguments(std::string_view text) {
 
 /// ssh refuses to run with a configuration that others could have written.
 bool others_can_write(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return false;
   return (status.st_uid != 0 && status.st_uid != ::getuid()) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
 }
@@ -116,7 +116,7 @@ bool Config::apply(const std::vector<Line>& file, const std::string& host, Setti
   bool active = true;
   for (const Line& line : file) {
     // A keyword in quotes could be Host or Match too.
-    if (line.keyword == "match" || line.keyword.find('"') != std::string::npos) return false;
+    if (line.keyword == "match" || line.keyword.contains('"')) return false;
     if (!line.plain && (active || line.keyword == "host")) return false;
     if (line.keyword == "host") {
       active = matches_patterns(host, {line.arguments.begin(), line.arguments.end()});

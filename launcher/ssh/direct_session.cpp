@@ -7,8 +7,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/text.hpp"
@@ -56,7 +55,7 @@ void DirectSession::start(std::chrono::seconds connect_timeout) {
   connect_deadline_.start(connect_timeout, [this, fail, connect_timeout] {
     stop();
     dialer_.reset();
-    fail(fmt::format("no answer from {} port {} in {} s", target_.host_name, target_.port, connect_timeout.count()));
+    fail(std::format("no answer from {} port {} in {} s", target_.host_name, target_.port, connect_timeout.count()));
   });
   dialer_.emplace(loop_, target_, [this, fail, type = *host_key_type](os::Fd socket, const std::string& cause) {
     socket ? begin_handshake(std::move(socket), type) : fail(cause);

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/text.hpp"
 
@@ -41,7 +40,7 @@ constexpr KnownCause kKnownCauses[] = {
 
 const KnownCause* find_known_cause(std::string_view text) {
   for (const KnownCause& known : kKnownCauses) {
-    if (text.find(known.sign) != std::string_view::npos) return &known;
+    if (text.contains(known.sign)) return &known;
   }
   return nullptr;
 }
@@ -52,7 +51,7 @@ std::string cause_in(std::string_view errors) {
   const KnownCause* known = find_known_cause(errors);
   std::string_view cause;
   for (const std::string_view line : words(errors, "\r\n")) {
-    if (known == nullptr || line.find(known->sign) != std::string_view::npos) cause = line;
+    if (known == nullptr || line.contains(known->sign)) cause = line;
   }
   return std::string(cause.starts_with("ssh: ") ? cause.substr(5) : cause);
 }
@@ -61,16 +60,15 @@ std::string explain_failure(const std::string& destination, std::string_view cau
   const KnownCause* known = command_started ? nullptr : find_known_cause(cause);
   std::string text(known != nullptr && !known->wording.empty() ? known->wording : trim(cause));
   text.resize(std::min(text.size(), kMaxCauseLength));
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
+  std::replace_if(text.begin(), text.end(), [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   if (text.ends_with('.')) text.pop_back();
   if (text.size() > 1 && std::islower(static_cast<unsigned char>(text[1])) != 0) text[0] = lower_case(text)[0];
   if (command_started) {
-    return fmt::format("lost the ssh connection to {}: {}; check that the host is still up", destination, text);
+    return std::format("lost the ssh connection to {}: {}; check that the host is still up", destination, text);
   }
   const std::string_view next_step = known != nullptr ? known->next_step : "try `ssh {} true`";
-  return fmt::format("cannot reach {} over ssh: {}; {}", destination, text,
-                     fmt::format(fmt::runtime(next_step), destination));
+  return std::format("cannot reach {} over ssh: {}; {}", destination, text,
+                     std::vformat(next_step, std::make_format_args(destination)));
 }
 
 }  // namespace muster::ssh

@@ -42,7 +42,7 @@ KeyFile inspect_key_file(const std::string& path) {
   take_string(rest);  // with what options,
   take_number(rest);  // and the number of keys.
   key.public_key = take_string(rest);
-  struct stat status {};
+  struct stat status{};
   if (cipher != "none" || ::stat(path.c_str(), &status) != 0 || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) return key;
   rest = take_string(rest);
   take_number(rest);  // Two copies of a check number,

@@ -5,7 +5,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/ssh/direct_session.hpp"
@@ -31,7 +31,7 @@ constexpr std::string_view kStartMark = "muster-command-starts";
 
 LocalUser local_user() {
   const passwd* entry = ::getpwuid(::getuid());
-  if (entry == nullptr) throw Failure(fmt::format("cannot use ssh: user {} has no account on this host", ::getuid()));
+  if (entry == nullptr) throw Failure(std::format("cannot use ssh: user {} has no account on this host", ::getuid()));
   return {entry->pw_name, entry->pw_dir};
 }
 
@@ -61,7 +61,7 @@ class Task {
   Task(Shared& shared, size_t index, RemoteCommand command)
       : shared_(shared), index_(index), command_(std::move(command)), next_(shared.loop), deadline_(shared.loop) {
     destination_ = command_.user.empty() ? command_.host : command_.user + "@" + command_.host;
-    shell_text_ = fmt::format("echo {}; exec", kStartMark);
+    shell_text_ = std::format("echo {}; exec", kStartMark);
     for (const std::string& argument : command_.arguments) shell_text_ += " " + shell_quote(argument);
     then([this] { find_settings(); });
   }
@@ -92,7 +92,7 @@ class Task {
 
   void set_deadline() {
     const std::chrono::seconds limit = connect_timeout(settings_) + kTimeToLogIn;
-    deadline_.start(limit, [this, limit] { fail(fmt::format("logging in took over {} s", limit.count())); });
+    deadline_.start(limit, [this, limit] { fail(std::format("logging in took over {} s", limit.count())); });
   }
 
   void find_settings() {
@@ -154,14 +154,14 @@ class Task {
   void look_for_start(std::string_view bytes) {
     if (started_) return;
     output_ += bytes;
-    started_ = output_.find(fmt::format("{}\n", kStartMark)) != std::string::npos;
+    started_ = output_.contains(std::format("{}\n", kStartMark));
     keep_last(output_, "", started_ ? 0 : kKeptOutputBytes);
     if (started_) make_way();
   }
 
   void end(int exit_code) {
     if (!started_) {
-      return fail(fmt::format("the login ended with code {} before it ran the command, saying \"{}\"", exit_code,
+      return fail(std::format("the login ended with code {} before it ran the command, saying \"{}\"", exit_code,
                               cause_in(output_ + "\n" + result_.errors)));
     }
     result_.exit_code = exit_code;

@@ -6,8 +6,7 @@
 
 #include <cerrno>
 #include <csignal>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/ssh/target.hpp"
 
@@ -17,13 +16,13 @@ constexpr size_t kPipeBytes = size_t{64} << 10;
 
 std::vector<std::string> unattended_options(const Settings& settings) {
   std::vector<std::string> options = {"-Tax", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oRemoteCommand=none",
-                                      fmt::format("-oConnectTimeout={}", connect_timeout(settings).count())};
+                                      std::format("-oConnectTimeout={}", connect_timeout(settings).count())};
   // Otherwise the user's later sessions would share this connection, and end with the job.
   if (!settings.enabled("controlpersist")) options.emplace_back("-oControlMaster=no");
   // An older ssh does not know these, so they are only undone where they are set.
   for (const auto& [keyword, usual] :
        {std::pair{"stdinnull", "no"}, {"forkafterauthentication", "no"}, {"sessiontype", "default"}}) {
-    if (settings.values.contains(keyword)) options.push_back(fmt::format("-o{}={}", keyword, usual));
+    if (settings.values.contains(keyword)) options.push_back(std::format("-o{}={}", keyword, usual));
   }
   return options;
 }

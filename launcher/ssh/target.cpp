@@ -79,7 +79,7 @@ using Tokens = std::map<char, std::string>;
 
 /// False if the text holds a token or a variable that only ssh can expand.
 bool expand(std::string& text, const Tokens& tokens) {
-  if (text.find('$') != std::string::npos) return false;
+  if (text.contains('$')) return false;
   for (size_t at = text.find('%'); at != std::string::npos; at = text.find('%', at)) {
     const auto token = tokens.find(text[at + 1]);
     if (token == tokens.end()) return false;

@@ -6,10 +6,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <format>
 #include <fstream>
 #include <tuple>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -23,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kNowhere = "/dev/null";
 
 [[noreturn]] void cannot_write(const std::string& path, const std::string& why) {
-  throw Failure(fmt::format("cannot write {}: {}", path, why));
+  throw Failure(std::format("cannot write {}: {}", path, why));
 }
 
 bool have_same_bytes(const std::string& one, const std::string& other) {
@@ -93,10 +92,10 @@ void Delivery::begin(size_t host, const wire::Piece& piece) {
   const wire::Piece::Place place = piece.places().empty() ? wire::Piece::Place() : piece.places(0);
   if (place.node() >= shipment_.nodes.size() || shipment_.nodes[place.node()].host != host ||
       !is_plain_name(place.name()))
-    throw Failure(fmt::format("'{}' is not a name inside the job's folder", place.name()));
+    throw Failure(std::format("'{}' is not a name inside the job's folder", place.name()));
   if (piece.kind() == wire::Piece::LINK) {
     notes_.push_back(
-        fmt::format("node {}'s {} is a link that leads to no file, and was not returned", place.node(), place.name()));
+        std::format("node {}'s {} is a link that leads to no file, and was not returned", place.node(), place.name()));
     return;
   }
   const bool is_folder = piece.kind() == wire::Piece::FOLDER;
@@ -121,7 +120,7 @@ std::string Delivery::prepare_destination(const NodeFiles& node, const std::stri
   const fs::path folder = fs::weakly_canonical(base / (is_folder ? rest : rest.parent_path()), error);
   if (!error && base != "/" && !part_after(base.native(), folder.native()))
     cannot_write(shown,
-                 fmt::format("a link leads out of {}; name its target in transfer_output_remaps", base.native()));
+                 std::format("a link leads out of {}; name its target in transfer_output_remaps", base.native()));
   if (!error) fs::create_directories(folder, error);
   if (error) cannot_write(shown, error.message());
   return folder / rest.filename();
@@ -148,7 +147,7 @@ std::vector<Delivery::Delivered> Delivery::commit() {
 
 bool Delivery::is_taken(const std::string& path) const {
   if (protected_.contains(path)) return true;
-  struct stat status {};
+  struct stat status{};
   return in_place_since_ && ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
          std::tie(status.st_mtim.tv_sec, status.st_mtim.tv_nsec) >=
              std::tie(in_place_since_->tv_sec, in_place_since_->tv_nsec);
@@ -166,13 +165,13 @@ void Delivery::commit_copies(const std::string& destination, std::vector<Copy>& 
         std::ranges::find_if(kept, [&](const std::string& path) { return have_same_bytes(path, copy.hidden); });
     std::string path = same != kept.end() ? *same : destination;
     if (same == kept.end() && !kept.empty()) {
-      path += fmt::format(".node{}", copy.node);
-      while (arrived_.contains(path) || is_taken(path) || std::ranges::count(kept, path) > 0) path += '_';
-      if (!first_renamed) first_renamed = fmt::format("node {}'s is {}", copy.node, fs::path(path).filename().native());
+      path += std::format(".node{}", copy.node);
+      while (arrived_.contains(path) || is_taken(path) || std::ranges::contains(kept, path)) path += '_';
+      if (!first_renamed) first_renamed = std::format("node {}'s is {}", copy.node, fs::path(path).filename().native());
     }
     if (same == kept.end() && ::rename(copy.hidden.c_str(), path.c_str()) != 0) {
       failures_.try_emplace(shipment_.nodes[copy.node].host,
-                            fmt::format("cannot write {}: {}", path, error_text(errno)));
+                            std::format("cannot write {}: {}", path, error_text(errno)));
     } else {
       if (same == kept.end()) kept.push_back(path);
       delivered.push_back({copy.node, copy.name, path});
@@ -180,7 +179,7 @@ void Delivery::commit_copies(const std::string& destination, std::vector<Copy>& 
     ::unlink(copy.hidden.c_str());
   }
   if (first_renamed)
-    notes_.push_back(fmt::format("kept {} different files named {}; {}", kept.size(), destination, *first_renamed));
+    notes_.push_back(std::format("kept {} different files named {}; {}", kept.size(), destination, *first_renamed));
 }
 
 }  // namespace muster::staging

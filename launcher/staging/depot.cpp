@@ -5,8 +5,7 @@
 
 #include <array>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -88,7 +87,7 @@ void Depot::unpack(const wire::Parcel& parcel) {
     }
     for (const OpenFile& file : open_) {
       if (const int error = os::write_all(file.fd.get(), piece.data()))
-        throw Failure(fmt::format("cannot write {}: {}", file.path, error_text(error)));
+        throw Failure(std::format("cannot write {}: {}", file.path, error_text(error)));
     }
     if (piece.ends()) finish_files();
   }
@@ -124,7 +123,7 @@ void Depot::create(const wire::Piece& piece, const std::string& path) {
 void Depot::finish_files() {
   const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, timespec{modified_, 0}};
   for (const OpenFile& file : std::exchange(open_, {})) {
-    struct stat status {};
+    struct stat status{};
     ::futimens(file.fd.get(), times.data());
     ::fstat(file.fd.get(), &status);
     if (!restored_) inputs_[file.path] = version_of(status);

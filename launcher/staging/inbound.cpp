@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/staging/eviction_list.hpp"
@@ -109,7 +108,7 @@ std::optional<std::string> Inbound::missing_output() const {
       for (const NamedOutput& output : files.outputs.value_or(std::vector<NamedOutput>())) {
         const bool made_in_place = in_place_since_ && ::access(joined(files.folder, output.path).c_str(), F_OK) == 0;
         if (!found.contains(output.path) && !made_in_place)
-          return fmt::format("the job made no {}, which transfer_output_files names", output.path);
+          return std::format("the job made no {}, which transfer_output_files names", output.path);
       }
     }
   }
@@ -123,7 +122,7 @@ void Inbound::settle_if_complete() {
   keep_eviction_list(delivery_->commit());
   const std::vector<std::string>& notes = delivery_->notes();
   for (size_t note = 0; note < std::min(notes.size(), kMostNotes); ++note) callbacks_.on_notice(notes[note]);
-  if (notes.size() > kMostNotes) callbacks_.on_notice(fmt::format("and {} more like these", notes.size() - kMostNotes));
+  if (notes.size() > kMostNotes) callbacks_.on_notice(std::format("and {} more like these", notes.size() - kMostNotes));
 
   // A job that failed has its own story, and could not be expected to make all its outputs.
   std::optional<std::string> missing = ending_->evicted ? std::nullopt : missing_output();
@@ -133,7 +132,7 @@ void Inbound::settle_if_complete() {
   for (const auto& [host, state] : std::exchange(hosts_, {})) {
     const auto failure = delivery_->failures().find(host);
     std::optional<std::string> why = failure != delivery_->failures().end() ? failure->second : missing;
-    if (state.step == Step::kCutOff) why = fmt::format("the transfer from {} was cut off", peers_[host].name);
+    if (state.step == Step::kCutOff) why = std::format("the transfer from {} was cut off", peers_[host].name);
     settle(host, why.has_value());
     if (!why) continue;
     if (kept.empty()) failure_ = "cannot deliver the job's outputs: " + *why;
@@ -149,7 +148,7 @@ void Inbound::keep_eviction_list(const std::vector<Delivery::Delivered>& deliver
     if (ending_->evicted) return write_eviction_list(shipment_.eviction_list, delivered);
     ::unlink(shipment_.eviction_list.c_str());
   } catch (const Failure& failure) {
-    callbacks_.on_notice(fmt::format("the next attempt will start afresh: {}", failure.what()));
+    callbacks_.on_notice(std::format("the next attempt will start afresh: {}", failure.what()));
   }
 }
 

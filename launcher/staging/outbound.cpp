@@ -1,6 +1,6 @@
 #include "launcher/staging/outbound.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/machine.hpp"
 #include "launcher/staging/common_inputs.hpp"
@@ -183,7 +183,7 @@ void Outbound::send_parcel(size_t host, wire::Transfer& message) {
 void Outbound::fail(size_t host, const std::string& why) {
   cancel();
   failed_ = true;
-  callbacks_.on_failure(fmt::format("cannot send the job's inputs to {}: {}", peers_[host].name, why));
+  callbacks_.on_failure(std::format("cannot send the job's inputs to {}: {}", peers_[host].name, why));
 }
 
 void Outbound::cancel() {

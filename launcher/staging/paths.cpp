@@ -19,7 +19,7 @@ std::string moved_path(const std::string& path, std::string_view from, const std
 
 bool is_plain_name(std::string_view name) {
   const auto is_odd = [](std::string_view part) { return part.empty() || part == "." || part == ".."; };
-  return name.find('\0') == std::string_view::npos && std::ranges::none_of(split(name, '/'), is_odd);
+  return !name.contains('\0') && std::ranges::none_of(split(name, '/'), is_odd);
 }
 
 std::string joined(const std::string& folder, const std::string& name) {

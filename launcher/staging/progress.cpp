@@ -1,8 +1,7 @@
 #include "launcher/staging/progress.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/staging/sender.hpp"
 
@@ -21,7 +20,7 @@ void Progress::count(size_t sender, const wire::Parcel& parcel, size_t copies) {
   for (const auto& [each, bytes] : totals_) total += bytes;
   total = std::max({total, done_, uint64_t{1}});
   const auto megabytes = [](uint64_t bytes) { return static_cast<double>(bytes) / 1e6; };
-  on_line_(fmt::format("{} [{:<{}}] {:3}%  {:.0f}/{:.0f} MB  {:.0f} MB/s", verb_,
+  on_line_(std::format("{} [{:<{}}] {:3}%  {:.0f}/{:.0f} MB  {:.0f} MB/s", verb_,
                        std::string(done_ * kBarWidth / total, '#'), kBarWidth, done_ * 100 / total, megabytes(done_),
                        megabytes(total), megabytes(done_) / std::chrono::duration<double>(now - started_).count()));
 }

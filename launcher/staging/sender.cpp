@@ -5,8 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 
@@ -19,7 +18,7 @@ constexpr size_t kEntryBytes = 1024;
 constexpr mode_t kPermissions = 0777;
 
 size_t fail(wire::Parcel& parcel, const std::string& path, const std::string& why) {
-  if (parcel.failure().empty()) parcel.set_failure(fmt::format("cannot read {}: {}", path, why));
+  if (parcel.failure().empty()) parcel.set_failure(std::format("cannot read {}: {}", path, why));
   return kEntryBytes;
 }
 

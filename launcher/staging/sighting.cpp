@@ -13,7 +13,7 @@ namespace {
 
 /// All zeros if there is no such file.
 struct stat status_of(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   ::stat(path.c_str(), &status);
   return status;
 }

@@ -28,7 +28,7 @@ struct Source {
 struct Entry {
   Source source;
   /// A link's is that of the link only if it is to travel as one.
-  struct stat status {};
+  struct stat status{};
   /// An errno.
   int error = 0;
 };

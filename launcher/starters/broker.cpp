@@ -1,6 +1,6 @@
 #include "launcher/starters/broker.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/leader/leader.hpp"
 #include "launcher/os/failure.hpp"
@@ -29,7 +29,7 @@ wire::FromBroker Broker::receive() {
       loop_.run();
       on_news_ = nullptr;
     }
-    if (unread_.empty()) throw Failure(fmt::format("lost {}: {}", name_, closed_.value_or("")));
+    if (unread_.empty()) throw Failure(std::format("lost {}: {}", name_, closed_.value_or("")));
     wire::FromBroker message = std::move(unread_.front());
     unread_.pop_front();
     if (message.has_refusal()) throw Failure(message.refusal().message(), message.refusal().exit_code());
@@ -82,7 +82,7 @@ wire::Result Broker::run(Lease& lease, std::vector<rank_mapper::MapHost> hosts, 
       if (!message.has_agent_failure()) continue;
       const wire::AgentFailure& failure = message.agent_failure();
       const std::string& host = lease.grant.hosts().at(static_cast<int>(failure.index())).name();
-      leader.agent_ended(failure.index(), fmt::format("cannot use {}: {}", host, failure.message()));
+      leader.agent_ended(failure.index(), std::format("cannot use {}: {}", host, failure.message()));
     }
   };
   on_news_();

@@ -17,7 +17,7 @@ constexpr const char* kUnpack =
 bool lacks_command(const ssh::RemoteResult& result) {
   // csh exits with 1.
   return result.failure.empty() &&
-         (result.exit_code == exit_code::kNotFound || result.errors.find("Command not found") != std::string::npos);
+         (result.exit_code == exit_code::kNotFound || result.errors.contains("Command not found"));
 }
 
 void BundledAgents::start(ssh::RemoteCommand agent, const OnEnd& on_end) {

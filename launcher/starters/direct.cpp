@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <format>
 #include <list>
-
-#include <fmt/core.h>
 
 #include "launcher/leader/leader.hpp"
 #include "launcher/os/account.hpp"
@@ -28,7 +27,7 @@ bool is_own_address(const std::string& address) {
   static const std::vector<std::string> own = wire::own_addresses();
   return address == "::1" ||
          (address.starts_with("127.") && address.find_first_not_of("0123456789.") == std::string::npos) ||
-         std::find(own.begin(), own.end(), address) != own.end();
+         std::ranges::contains(own, address);
 }
 
 bool resolves_to_this_host(const std::string& name) {
@@ -53,7 +52,7 @@ class LocalAgent {
     link_->receive<wire::FromNewAgent>(
         [this, &leader](wire::FromNewAgent&) { leader.adopt(std::move(link_)); },
         [&leader, index](const std::string&) {
-          leader.agent_ended(index, fmt::format("the agent on this host ended at once; check that /dev/shm or /tmp is "
+          leader.agent_ended(index, std::format("the agent on this host ended at once; check that /dev/shm or /tmp is "
                                                 "writable, and that {} runs",
                                                 agent_program()));
         });
@@ -74,10 +73,10 @@ std::string explain(const std::string& host, const ssh::RemoteResult& result) {
   const std::vector<std::string_view> lines = words(result.errors, "\r\n");
   constexpr std::string_view kOurs = "muster: ";
   for (const std::string_view line : lines) {
-    if (line.starts_with(kOurs)) return fmt::format("cannot use {}: {}", host, line.substr(kOurs.size()));
+    if (line.starts_with(kOurs)) return std::format("cannot use {}: {}", host, line.substr(kOurs.size()));
   }
-  return fmt::format("cannot start {} on {} ({}); install Muster at the same path there", agent_program(), host,
-                     lines.empty() ? fmt::format("exit code {}", result.exit_code) : std::string(lines.back()));
+  return std::format("cannot start {} on {} ({}); install Muster at the same path there", agent_program(), host,
+                     lines.empty() ? std::format("exit code {}", result.exit_code) : std::string(lines.back()));
 }
 
 /// Agents that sshd starts. The job's key reaches them on standard input, and they call back.

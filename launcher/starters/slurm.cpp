@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/capture.hpp"
 #include "launcher/os/failure.hpp"
@@ -64,7 +63,7 @@ os::Environment srun_environment() {
     const std::string& name = variable.first;
     return (name.starts_with("SLURM_") || name.starts_with("SRUN_")) &&
            (name.ends_with("_PER_TASK") || name.starts_with("SLURM_NTASKS") || name.starts_with("SLURM_CPU_BIND") ||
-            std::ranges::count(kTaskSettings, name) > 0);
+            std::ranges::contains(kTaskSettings, name));
   });
   return environment;
 }
@@ -72,15 +71,15 @@ os::Environment srun_environment() {
 std::string explain(const std::string& errors) {
   std::vector<std::string> lines;
   for (const std::string_view line : words(errors, "\n")) {
-    if (lines.size() < 3 && line.find("cpu-bind") == std::string_view::npos) lines.emplace_back(line);
+    if (lines.size() < 3 && !line.contains("cpu-bind")) lines.emplace_back(line);
   }
-  return fmt::format("srun could not start {} on every node: {}", agent_program(), join(lines, "; "));
+  return std::format("srun could not start {} on every node: {}", agent_program(), join(lines, "; "));
 }
 
 /// Such as "*** STEP 7.0 ON node1 CANCELLED AT ... DUE TO TIME LIMIT ***".
 void pass_on_verdicts(const std::string& errors) {
   for (const std::string_view line : words(errors, "\n")) {
-    if (line.find("***") != std::string_view::npos || line.find("oom") != std::string_view::npos) tell_user(line);
+    if (line.contains("***") || line.contains("oom")) tell_user(line);
   }
 }
 
@@ -110,9 +109,9 @@ class TaskEnds {
     const auto found = index_of_.find(node);
     if (!leader_ || found == index_of_.end()) return;
     const std::string said = told_by_child(line.substr(node.size()));
-    const bool is_missing = said.find(agent_program()) != std::string::npos;
+    const bool is_missing = said.contains(agent_program());
     leader_->agent_ended(found->second,
-                         fmt::format("cannot use {}: {}{}", node, said.empty() ? "its agent ended" : said,
+                         std::format("cannot use {}: {}{}", node, said.empty() ? "its agent ended" : said,
                                      is_missing ? "; install Muster at the same path there" : ""));
   }
 
@@ -133,7 +132,7 @@ std::vector<MapHost> slurm_allocation() {
   const std::vector<rank_mapper::HostEntry> nodes = rank_mapper::parse_host_list(os::environment_value(kNodeList));
   const std::vector<int> cpus = counts_in("SLURM_JOB_CPUS_PER_NODE", nodes.size());
   if (cpus.size() != nodes.size()) {
-    throw InputError(fmt::format("SLURM_JOB_CPUS_PER_NODE describes {}, and {} names {}; leave both as Slurm set them",
+    throw InputError(std::format("SLURM_JOB_CPUS_PER_NODE describes {}, and {} names {}; leave both as Slurm set them",
                                  count_of(std::ssize(cpus), "node"), kNodeList, nodes.size()));
   }
   // Inside a step, as in `srun --pty bash`, the tasks are that step's, and say nothing of the job.
@@ -158,7 +157,7 @@ wire::Result run_with_srun(os::EventLoop& loop, const std::vector<MapHost>& host
   // srun copies its standard input to every task.
   const os::Fd order = os::memory_file(call_back->order());
   const os::Fd errors = os::memory_file();
-  std::vector<std::string> command = {"srun", fmt::format("--nodes={}", count), fmt::format("--ntasks={}", count),
+  std::vector<std::string> command = {"srun", std::format("--nodes={}", count), std::format("--ntasks={}", count),
                                       "--nodelist=" + nodes};
   for (const std::string_view option : words(kStepOptions)) command.emplace_back(option);
   command.insert(command.end(), {"/bin/sh", "-c", kTaskScript, "sh", agent_program(), "srun", nodes});

@@ -53,10 +53,9 @@ void LineMerger::pass(Piece piece) {
     return;
   }
   const bool labelled = !piece.label.empty();
-  binary_ =
-      binary_ || (!labelled && std::string_view(piece.data).substr(0, kBytesSampled).find('\0') != std::string::npos);
+  binary_ = binary_ || (!labelled && std::string_view(piece.data).substr(0, kBytesSampled).contains('\0'));
   if (open_ && !same_stream && (labelled || (!same_writer && !binary_))) write_("\n", nullptr);
-  if (!same_stream || open_->abandoned || piece.data.find('\n') != std::string::npos) ++opened_lines_;
+  if (!same_stream || open_->abandoned || piece.data.contains('\n')) ++opened_lines_;
   open_.reset();
   if (piece.data.back() != '\n') open_ = {piece.writer, piece.is_error, piece.ends};
   write_(labelled ? with_labels(piece.data, piece.label, same_stream) : std::move(piece.data),

@@ -61,7 +61,7 @@ Outputs::Sink& Outputs::open(const Destination& destination) {
     std::filesystem::create_directories(std::filesystem::path(name).parent_path(), left_to_open);
   os::Fd fd = is_file ? os::open_file(name, O_WRONLY | O_CREAT | O_APPEND | (destination.append ? 0 : O_TRUNC))
                       : os::duplicate(destination.descriptor);
-  struct stat status {};
+  struct stat status{};
   ::fstat(fd.get(), &status);
   std::unique_ptr<Sink>& sink = by_file_[{status.st_dev, status.st_ino}];
   if (!sink) sink = std::make_unique<Sink>(*this, std::move(fd), name);

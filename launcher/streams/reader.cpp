@@ -76,7 +76,7 @@ struct Reader::Shared : std::enable_shared_from_this<Shared> {
 
 Reader::Reader(os::EventLoop& loop, os::Fd fd, std::function<void(std::string, int)> on_bytes)
     : shared_(std::make_shared<Shared>()) {
-  struct stat status {};
+  struct stat status{};
   shared_->is_file = ::fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode);
   shared_->fd = std::move(fd);
   shared_->on_bytes = std::move(on_bytes);

@@ -59,7 +59,7 @@ struct Writer::Shared : std::enable_shared_from_this<Shared> {
 
 Writer::Writer(os::EventLoop& loop, os::Fd fd, std::function<void(int)> on_error)
     : loop_(loop), on_error_(std::move(on_error)), shared_(std::make_shared<Shared>()) {
-  struct stat status {};
+  struct stat status{};
   is_file_ = ::fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode);
   shared_->fd = std::move(fd);
   shared_->owner = this;

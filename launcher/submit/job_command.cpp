@@ -1,6 +1,6 @@
 #include "launcher/submit/job_command.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/submit/macros.hpp"
 #include "rank_mapper/text.hpp"
@@ -22,7 +22,7 @@ std::string late_value(std::string_view body, const Ad& proc, const Ad& host) {
           : host.value(body.substr(0, colon), &proc);
   if (!value.is_undefined() && !value.is_error()) return value.plain_text();
   if (colon != std::string_view::npos) return std::string(body.substr(colon + 1));
-  throw InputError(fmt::format("$$({}) is {} on host {}; give it a default, as in $$(NAME:default)", body, value.text(),
+  throw InputError(std::format("$$({}) is {} on host {}; give it a default, as in $$(NAME:default)", body, value.text(),
                                host.string("Machine").value_or("?")));
 }
 
@@ -69,7 +69,7 @@ class Filler {
 }  // namespace
 
 std::string with_node(std::string text, int64_t node) {
-  if (text.find(kNodeMark) == std::string::npos) return text;
+  if (!text.contains(kNodeMark)) return text;
   std::string filled;
   size_t copied = 0;
   for (size_t at = 0; (at = text.find(kNodeMark, copied)) != std::string::npos; copied = at + kNodeMark.size()) {

@@ -1,8 +1,7 @@
 #include "launcher/submit/job_draft.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/analysis.hpp"
 #include "launcher/submit/script.hpp"
@@ -29,14 +28,14 @@ void Setting::fail(std::string_view problem, size_t offset) const {
   const size_t comment = comment_start(value);
   if (comment != std::string::npos && offset <= comment + 1) {
     throw InputError(
-        message(fmt::format("the comment would become part of {}; move it to a line of its own", definition->name),
+        message(std::format("the comment would become part of {}; move it to a line of its own", definition->name),
                 comment + 1));
   }
   throw InputError(message(problem, offset));
 }
 
 void Setting::reject(std::string_view wanted) const {
-  fail(fmt::format("{} needs {}, but got {}", definition->name, wanted, shown(value)));
+  fail(std::format("{} needs {}, but got {}", definition->name, wanted, shown(value)));
 }
 
 bool Setting::boolean() const {
@@ -48,7 +47,7 @@ bool Setting::boolean() const {
 int64_t Setting::integer(int64_t lowest, int64_t highest) const {
   const std::optional<int64_t> number = parse_count(value);
   if (!number || *number < lowest || *number > highest)
-    reject(fmt::format("a whole number from {} to {}", lowest, highest));
+    reject(std::format("a whole number from {} to {}", lowest, highest));
   return *number;
 }
 
@@ -70,7 +69,7 @@ std::string Setting::one_of(std::string_view choices) const {
   for (const std::string_view choice : allowed) {
     if (equal_ignoring_case(choice, unquoted())) return std::string(choice);
   }
-  fail(fmt::format("{} is {}, which is not one of {}{}", definition->name, shown(value), choices,
+  fail(std::format("{} is {}, which is not one of {}{}", definition->name, shown(value), choices,
                    suggestion(value, allowed)));
 }
 
@@ -120,7 +119,7 @@ void JobDraft::note(const Setting& setting, std::string_view text) {
 
 bool JobDraft::should_check(char check, std::string_view path) {
   static const std::string kTrialText = std::to_string(kTrialCluster);
-  const auto has = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
+  const auto has = [&](std::string_view part) { return path.contains(part); };
   if (has("$$(") || has(kNodeMark) || has(kTrialText)) return false;
   return checked.insert(check + std::string(path)).second && !flag("skip_filechecks", false);
 }

@@ -4,8 +4,7 @@
 
 #include <cerrno>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/submit/job_command.hpp"
@@ -18,7 +17,7 @@ namespace {
 constexpr std::string_view kNoFile = "/dev/null";
 
 bool is_folder(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
@@ -33,7 +32,7 @@ std::string_view shell_hint(std::string_view name) {
 /// Calls `check` with the path as each of the proc's nodes will have it.
 template <typename Check>
 void for_each_node(JobDraft& job, const std::string& path, Check check) {
-  if (path.find(kNodeMark) == std::string::npos) return check(path);
+  if (!path.contains(kNodeMark)) return check(path);
   job.macros.mark_varied();
   const int64_t end = job.first_node + job.nodes();
   job.macros.charge(path.size() * (end - job.first_node), job.macros.built_in("Node"));
@@ -43,7 +42,7 @@ void for_each_node(JobDraft& job, const std::string& path, Check check) {
 void check_readable(JobDraft& job, const Setting& setting, std::string_view name) {
   for_each_node(job, absolute_path(job.folder(), name), [&](const std::string& path) {
     if (job.should_check('r', path) && access(path.c_str(), R_OK) != 0) {
-      setting.fail(fmt::format("cannot read {}: {}{}", path, error_text(errno), shell_hint(name)),
+      setting.fail(std::format("cannot read {}: {}{}", path, error_text(errno), shell_hint(name)),
                    setting.value.find(name));
     }
   });
@@ -55,17 +54,17 @@ void check_writable(JobDraft& job, const Setting& setting) {
   for_each_node(job, absolute_path(job.folder(), setting.path()), [&](const std::string& path) {
     const std::string folder(folder_of(path));
     if (job.checked.size() < kMaxLooks && job.should_check('w', path) && access(path.c_str(), F_OK) == 0) {
-      if (is_folder(path)) setting.fail(fmt::format("{} is a folder; name a file in it", path));
-      if (access(path.c_str(), W_OK) != 0) setting.fail(fmt::format("cannot write {}: {}", path, error_text(errno)));
+      if (is_folder(path)) setting.fail(std::format("{} is a folder; name a file in it", path));
+      if (access(path.c_str(), W_OK) != 0) setting.fail(std::format("cannot write {}: {}", path, error_text(errno)));
     }
     if (!job.should_check('d', folder) || access(folder.c_str(), W_OK | X_OK) == 0) return;
     const int problem = errno;
     if (problem == ENOENT) {
       const std::string_view hint = shell_hint(setting.value);
-      setting.fail(fmt::format("the folder {} does not exist{}", folder, hint.empty() ? "; make it first" : hint));
+      setting.fail(std::format("the folder {} does not exist{}", folder, hint.empty() ? "; make it first" : hint));
     }
     if (access(path.c_str(), W_OK) != 0)
-      setting.fail(fmt::format("cannot write in {}: {}", folder, error_text(problem)));
+      setting.fail(std::format("cannot write in {}: {}", folder, error_text(problem)));
     // This file can be written although its folder cannot, which says nothing of the next one.
     job.checked.erase('d' + folder);
   });
@@ -80,7 +79,7 @@ void refuse_same_file(JobDraft& job, const Setting& setting, std::initializer_li
   for (const std::string_view command : others) {
     const std::optional<Setting> other = job.get(command);
     if (other && file_name_of(other->value) == file_name_of(setting.value) && whole(*other) == whole(setting)) {
-      setting.fail(fmt::format("this is also the job's {}, which would be overwritten; name another file", command));
+      setting.fail(std::format("this is also the job's {}, which would be overwritten; name another file", command));
     }
   }
 }
@@ -103,7 +102,7 @@ std::string transfer_mode(JobDraft& job) {
 
 void refuse_url(const Setting& setting) {
   if (const size_t scheme = setting.value.find("://"); scheme != std::string::npos) {
-    setting.fail(fmt::format("Muster does not support transfers by URL in {}; move the file in the job, or submit with "
+    setting.fail(std::format("Muster does not support transfers by URL in {}; move the file in the job, or submit with "
                              "--to htcondor",
                              setting.definition->name),
                  scheme);
@@ -131,7 +130,7 @@ void set_folder(JobDraft& job) {
     for_each_node(job, folder, [&](const std::string& path) {
       if (job.should_check('x', path) && access((path + "/.").c_str(), X_OK) != 0) {
         setting->fail(
-            fmt::format("cannot enter the folder {}: {}{}", path, error_text(errno), shell_hint(setting->value)));
+            std::format("cannot enter the folder {}: {}{}", path, error_text(errno), shell_hint(setting->value)));
       }
     });
   }

@@ -2,8 +2,7 @@
 #include <climits>
 #include <csignal>
 #include <cstring>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/job_codes.hpp"
 #include "launcher/classad/node.hpp"
@@ -29,7 +28,7 @@ std::string signal_name(const Setting& setting) {
 
 [[noreturn]] void refuse(const Definition& definition, std::string_view name, std::string_view feature) {
   definition.line.fail(
-      fmt::format("{}: Muster does not support {}; remove the line, or submit with --to htcondor", name, feature));
+      std::format("{}: Muster does not support {}; remove the line, or submit with --to htcondor", name, feature));
 }
 
 /// The attributes that Muster itself reads, where a wrong value would otherwise pass for none.
@@ -41,17 +40,17 @@ void check_attribute(std::string_view name, const Setting& setting, const Expres
     const std::string choice =
         setting.one_of(is("MusterPlacement") ? "distinct, spread, pack" : "WAIT_FOR_ALL, WAIT_FOR_NODE0");
     if (expression.literal() == nullptr)
-      setting.fail(fmt::format("a string needs double quotes: +{} = \"{}\"", name, choice));
+      setting.fail(std::format("a string needs double quotes: +{} = \"{}\"", name, choice));
   } else if (is("MusterVisibleCpus")) {
     if (expression.literal() == nullptr || !expression.literal()->boolean()) setting.reject("true or false");
   } else if (is("MusterRanksPerSlot")) {
     setting.integer(1, SHRT_MAX);
   } else if (const std::string meant = suggestion(name, kOwnNames); !meant.empty()) {
-    setting.definition->line.fail(fmt::format("Muster has no attribute {}{}", name, meant));
+    setting.definition->line.fail(std::format("Muster has no attribute {}{}", name, meant));
   }
   if (is("ClusterId") || is("ProcId") || is("Owner") || is("JobStatus") || is("JobUniverse") || is("MinHosts") ||
       is("MaxHosts") || is("QDate")) {
-    setting.definition->line.fail(fmt::format("{} is set by Muster; remove the line", name));
+    setting.definition->line.fail(std::format("{} is set by Muster; remove the line", name));
   }
 }
 
@@ -62,7 +61,7 @@ void set_standing(JobDraft& job) {
   job.set_integer("JobPrio", priority ? priority->integer(INT_MIN, INT_MAX) : 0);
   if (const std::optional<Setting> name = job.get("batch_name")) job.set_string("JobBatchName", name->unquoted());
   const bool held = job.flag("hold", false);
-  job.set_integer("JobStatus", static_cast<int>(held ? JobStatus::kHeld : JobStatus::kIdle));
+  job.set_integer("JobStatus", std::to_underlying(held ? JobStatus::kHeld : JobStatus::kIdle));
   if (!held) return;
   job.set_string("HoldReason", "submitted on hold at user's request");
   job.set_integer("HoldReasonCode", kSubmittedOnHold);
@@ -80,13 +79,13 @@ void set_retries(JobDraft& job) {
   job.set_integer("JobMaxRetries", retries ? retries->integer(0, INT_MAX) : kDefaultRetries);
   if (success) job.set_integer("JobSuccessExitCode", success->integer(INT_MIN, INT_MAX));
   std::string done =
-      fmt::format("NumJobCompletions > JobMaxRetries || ExitCode =?= {}", success ? "JobSuccessExitCode" : "0");
+      std::format("NumJobCompletions > JobMaxRetries || ExitCode =?= {}", success ? "JobSuccessExitCode" : "0");
   const auto add = [&](const Setting& setting) {
     const std::string test = setting.expression().text();
-    done += test.find(" ? ") != std::string::npos ? " || (" + test + ")" : " || " + test;
+    done += test.contains(" ? ") ? " || (" + test + ")" : " || " + test;
   };
   if (until && parse_count(until->value)) {
-    done += fmt::format(" || ExitCode =?= {}", *parse_count(until->value));
+    done += std::format(" || ExitCode =?= {}", *parse_count(until->value));
   } else if (until) {
     add(*until);
   }

@@ -6,8 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/fd.hpp"
@@ -37,7 +36,7 @@ void refuse_ssh_helpers(const Setting& setting, const std::string& path, std::st
       if (word != "sshd.sh" && word != "condor_ssh" && word != "orted_launcher.sh" && word != "get_orted_cmd.sh")
         continue;
       setting.fail(
-          fmt::format("line {} of {} uses HTCondor's {}, which Muster neither has nor needs; remove the ssh "
+          std::format("line {} of {} uses HTCondor's {}, which Muster neither has nor needs; remove the ssh "
                       "set-up, and call plain `mpirun PROGRAM`, which launches on the job's slots",
                       number, path, word));
     }
@@ -46,12 +45,12 @@ void refuse_ssh_helpers(const Setting& setting, const std::string& path, std::st
 
 void check_executable(JobDraft& job, const Setting& setting, const std::string& path) {
   const auto refuse = [&](int code, std::string_view reason) {
-    throw Failure(setting.message(fmt::format("cannot run {}: {}", path, reason)), code);
+    throw Failure(setting.message(std::format("cannot run {}: {}", path, reason)), code);
   };
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0) {
     const int problem = errno;
-    const bool is_bare = setting.value.find('/') == std::string::npos;
+    const bool is_bare = !setting.value.contains('/');
     refuse(problem == EACCES ? exit_code::kNotExecutable : exit_code::kNotFound,
            error_text(problem) + (is_bare ? "; a program that is not in this folder needs its full path" : ""));
   }
@@ -134,9 +133,8 @@ void set_arguments(JobDraft& job) {
   if (!setting) return job.set_string("Arguments", "");
   const std::string& text = setting->value;
   if (text.starts_with('"')) return job.set_string("Arguments", join_words(setting->parse(split_quoted_words)));
-  if (text.find(" # ") != std::string::npos) job.note(*setting, "the # and the words after it are passed as arguments");
-  if (text.find("\xE2\x80\x9C") != std::string::npos)
-    job.note(*setting, "curly quotes do not group words; use \" and '");
+  if (text.contains(" # ")) job.note(*setting, "the # and the words after it are passed as arguments");
+  if (text.contains("\xE2\x80\x9C")) job.note(*setting, "curly quotes do not group words; use \" and '");
   job.set_string("Args", join(setting->parse(split_plain_words), " "));
 }
 

@@ -2,8 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/analysis.hpp"
 #include "launcher/classad/job_codes.hpp"
@@ -53,7 +52,7 @@ bool set_amount(JobDraft& job, std::string_view command, double lowest, std::opt
     job.set_integer(attribute, *size);
     return true;
   }
-  const std::string wanted = unit ? "a size such as 512 MB or 2 GB" : fmt::format("a number of at least {}", lowest);
+  const std::string wanted = unit ? "a size such as 512 MB or 2 GB" : std::format("a number of at least {}", lowest);
   const Value constant = constant_value(setting->value);
   const bool is_formula = setting->value.find_first_of("()?*+/") != std::string::npos;
   if (constant.is_number() ? *constant.real() < lowest : !constant.is_undefined() && !is_formula)
@@ -70,7 +69,7 @@ Expression read_condition(JobDraft& job, const Setting& setting) {
     setting.fail("this is a string, not a condition; take off the outer quotes");
   }
   for (const classad::Reference& reference : classad::references(expression)) {
-    if (setting.value.find("'" + reference.name + "'") == std::string::npos) continue;
+    if (!setting.value.contains("'" + reference.name + "'")) continue;
     setting.fail("single quotes name an attribute; a string needs double quotes, and a condition none",
                  setting.value.find('\''));
   }
@@ -78,7 +77,7 @@ Expression read_condition(JobDraft& job, const Setting& setting) {
     const Value constant = classad::references(clause).empty() ? classad::Ad().evaluate(clause) : Value();
     if (clause.node().kind == classad::Node::Kind::kChain && constant.is_boolean() && clause.text().starts_with('"')) {
       job.note(setting,
-               fmt::format("{} is always {}; an attribute's name takes no quotes", clause.text(), constant.text()));
+               std::format("{} is always {}; an attribute's name takes no quotes", clause.text(), constant.text()));
     }
   }
   return expression;
@@ -102,7 +101,7 @@ bool read_universe(JobDraft& job) {
   if (setting->value == std::to_string(kParallelUniverse)) return true;
   for (const std::string_view other : words("docker container grid java vm local scheduler standard")) {
     if (!equal_ignoring_case(setting->value, other)) continue;
-    setting->fail(fmt::format(
+    setting->fail(std::format(
         "Muster does not support the {} universe; use vanilla or parallel, or submit with --to htcondor", other));
   }
   return equal_ignoring_case(setting->value, "mpi") || setting->one_of("vanilla, parallel") == "parallel";
@@ -132,8 +131,7 @@ void set_gpus(JobDraft& job) {
   }
   if (const std::optional<Setting> own = job.get("require_gpus")) {
     const std::string test = read_condition(job, *own).text();
-    const bool binds_loosely =
-        !tests.empty() && (test.find("||") != std::string::npos || test.find(" ? ") != std::string::npos);
+    const bool binds_loosely = !tests.empty() && (test.contains("||") || test.contains(" ? "));
     tests.insert(tests.begin(), binds_loosely ? "(" + test + ")" : test);
   }
   const bool requested = set_amount(job, "request_gpus", 0) || job.macros.attributes().contains("MY.RequestGPUs");
@@ -161,7 +159,7 @@ std::optional<std::string> find_unknown_host_attribute(const classad::Ad& job,
     if (names.empty() || std::ranges::any_of(names, is_known) || job.evaluate(clause).is_true()) continue;
     const std::vector<std::string_view> candidates(host_attributes.begin(), host_attributes.end());
     const std::string meant = suggestion(names[0], candidates);
-    return fmt::format("the requirement {} cannot be met, because no host has the attribute {}{}", shown(clause.text()),
+    return std::format("the requirement {} cannot be met, because no host has the attribute {}{}", shown(clause.text()),
                        names[0], meant.empty() ? "; `muster status -long` lists what hosts have" : meant);
   }
   return std::nullopt;

@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <format>
 #include <random>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/node.hpp"
 #include "launcher/submit/macros.hpp"
@@ -35,15 +34,15 @@ std::optional<std::string> format_value(std::string_view format, const Value& va
   std::string text;
   if (type == 's' && conversion == "%") {
     text = value.plain_text();
-  } else if (value.real() && std::string_view("diuxXo").find(type) != std::string_view::npos) {
+  } else if (value.real() && std::string_view("diuxXo").contains(type)) {
     std::snprintf(number.data(), number.size(), (conversion + "ll" + type).c_str(),
                   static_cast<long long>(*value.integer()));
-  } else if (value.real() && std::string_view("eEfFgG").find(type) != std::string_view::npos) {
+  } else if (value.real() && std::string_view("eEfFgG").contains(type)) {
     std::snprintf(number.data(), number.size(), (conversion + type).c_str(), *value.real());
   } else {
     return std::nullopt;
   }
-  return fmt::format("{}{}{}{}", format.substr(0, start), text, number.data(), format.substr(end + 1));
+  return std::format("{}{}{}{}", format.substr(0, start), text, number.data(), format.substr(end + 1));
 }
 
 std::string_view last_folders(std::string_view folder, ptrdiff_t count) {
@@ -53,7 +52,7 @@ std::string_view last_folders(std::string_view folder, ptrdiff_t count) {
 }
 
 std::string path_parts(std::string_view letters, std::string path, std::string_view working_folder) {
-  const auto has = [&](char letter) { return letters.find(letter) != std::string_view::npos; };
+  const auto has = [&](char letter) { return letters.contains(letter); };
   if (path.size() > 1 && path.front() == '"' && path.back() == '"') path = path.substr(1, path.size() - 2);
   if (has('f')) path = absolute_path(working_folder, path);
   const std::string_view file = file_name_of(path);
@@ -68,7 +67,7 @@ std::string path_parts(std::string_view letters, std::string path, std::string_v
   if (letters.find_first_of("pdnx") == std::string_view::npos) parts = path;
   if (has('w')) std::ranges::replace(parts, '/', '\\');
   if (has('u')) std::ranges::replace(parts, '\\', '/');
-  return has('q') ? fmt::format("{0}{1}{0}", has('a') ? '\'' : '"', parts) : parts;
+  return has('q') ? std::format("{0}{1}{0}", has('a') ? '\'' : '"', parts) : parts;
 }
 
 std::string substring(const std::string& text, int64_t start, int64_t length) {
@@ -100,7 +99,7 @@ Value constant_value(std::string_view text) {
 bool Macros::is_function(std::string_view name) {
   constexpr std::array kNames = {"ENV",    "INT",      "REAL",    "STRING",        "EVAL",          "SUBSTR",
                                  "CHOICE", "BASENAME", "DIRNAME", "RANDOM_CHOICE", "RANDOM_INTEGER"};
-  return is_path_function(name) || std::ranges::find(kNames, name) != kNames.end();
+  return is_path_function(name) || std::ranges::contains(kNames, name);
 }
 
 std::string Macros::operand(std::string_view text) {
@@ -114,7 +113,7 @@ std::string Macros::operand(std::string_view text) {
 int64_t Macros::integer_operand(std::string_view text, const Use& use) {
   const std::string value = operand(text);
   const std::optional<int64_t> number = constant_value(value).integer();
-  if (!number) use.fail(fmt::format("${}() needs a number, but got {}", use.function, shown(value)));
+  if (!number) use.fail(std::format("${}() needs a number, but got {}", use.function, shown(value)));
   return *number;
 }
 
@@ -125,9 +124,9 @@ std::string Macros::environment_variable(std::string_view body, const Use& use) 
   if (colon != std::string_view::npos) return std::string(body.substr(colon + 1));
   // Where it is merely passed on, HTCondor's stand-in may well do no harm.
   if (!use.owner.is_attribute() && find_command(use.owner.name) != find_command("environment")) {
-    use.fail(fmt::format("the environment variable {0} is not set; set it, or write $ENV({0}:default)", name));
+    use.fail(std::format("the environment variable {0} is not set; set it, or write $ENV({0}:default)", name));
   }
-  notes_.add(use.owner.line.message(fmt::format("{0} is not set, so $ENV({0}) is the word UNDEFINED", name)));
+  notes_.add(use.owner.line.message(std::format("{0} is not set, so $ENV({0}) is the word UNDEFINED", name)));
   return "UNDEFINED";
 }
 
@@ -138,7 +137,7 @@ std::string Macros::choice(std::span<const std::string_view> arguments, const Us
       arguments.size() == 2 ? split_arguments(named_list) : std::vector(arguments.begin() + 1, arguments.end());
   if (index < 0 || index >= std::ssize(items)) {
     use.fail(
-        fmt::format("$CHOICE() has {}, counted from 0, and no item {}", count_of(std::ssize(items), "item"), index));
+        std::format("$CHOICE() has {}, counted from 0, and no item {}", count_of(std::ssize(items), "item"), index));
   }
   return std::string(items[index]);
 }
@@ -170,12 +169,12 @@ std::string Macros::call(const Use& use) {
   const std::vector<std::string_view> arguments = split_arguments(body);
   if (function == "CHOICE") return choice(arguments, use);
   if (function.starts_with("RANDOM")) return random(arguments, use);
-  const bool has_format = arguments.size() > 1 && arguments.back().find('%') != std::string_view::npos;
+  const bool has_format = arguments.size() > 1 && arguments.back().contains('%');
   const bool is_formatter = function == "INT" || function == "REAL" || function == "STRING";
   const std::string_view formatted = trim(std::string_view(body).substr(0, has_format ? body.rfind(',') : body.size()));
   const std::string subject = operand(is_formatter ? formatted : arguments[0]);
-  if (subject.find(kNodeMark) != std::string::npos) {
-    use.fail(fmt::format("${}() cannot work on $(Node), which is not known until the job runs", function));
+  if (subject.contains(kNodeMark)) {
+    use.fail(std::format("${}() cannot work on $(Node), which is not known until the job runs", function));
   }
   if (function == "DIRNAME") return std::string(folder_of(subject));
   if (function == "BASENAME") {
@@ -190,7 +189,7 @@ std::string Macros::call(const Use& use) {
   Value value = constant_value(subject);
   if (function == "STRING" && !value.is_string()) value = Value::of_string(subject);
   if (function != "STRING" && !value.real())
-    use.fail(fmt::format("${}() needs a number, but got {}", function, shown(subject)));
+    use.fail(std::format("${}() needs a number, but got {}", function, shown(subject)));
   const std::string_view usual = function == "INT" ? "%d" : function == "REAL" ? "%.16G" : "%s";
   const std::optional<std::string> text = format_value(has_format ? arguments.back() : usual, value);
   if (!text) use.fail(shown(arguments.back()) + " is not a format with one conversion, such as %03d or %.2f");

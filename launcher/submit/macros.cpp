@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <ctime>
+#include <format>
 #include <functional>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/node.hpp"
 #include "rank_mapper/text.hpp"
@@ -45,8 +44,8 @@ Macros::Macros(const std::string& file, const std::string& folder, const Variabl
   localtime_r(&now, &today);
   add("SUBMIT_TIME", std::to_string(now));
   add("Year", std::to_string(today.tm_year + 1900));
-  add("Month", fmt::format("{:02}", today.tm_mon + 1));
-  add("Day", fmt::format("{:02}", today.tm_mday));
+  add("Month", std::format("{:02}", today.tm_mon + 1));
+  add("Day", std::format("{:02}", today.tm_mday));
 }
 
 const Definition* Macros::define(const Definition& definition) {
@@ -124,7 +123,7 @@ size_t Macros::closing_parenthesis(std::string_view text, size_t open, const Def
 
 void Macros::append(std::string& out, std::string_view text, const Definition& owner) {
   if (++depth_ > kMaxDepth) {
-    owner.fail(fmt::format("macros are nested more than {} deep; does {} refer to itself?", kMaxDepth, owner.name));
+    owner.fail(std::format("macros are nested more than {} deep; does {} refer to itself?", kMaxDepth, owner.name));
   }
   value_work_ += text.size();
   for (size_t dollar = 0; (dollar = text.find('$')) != std::string_view::npos;) {
@@ -157,7 +156,7 @@ bool Macros::append_reference(std::string& out, const Use& use) {
   const size_t colon = use.body.find(':');
   std::string_view name = use.body.substr(0, colon);
   std::string computed_name;
-  if (name.find('$') != std::string_view::npos) name = computed_name = expanded(name, use.owner);
+  if (name.contains('$')) name = computed_name = expanded(name, use.owner);
   if (!is_macro_name(name)) return false;
   const size_t before = out.size();
   if (const Definition* definition = find(name)) {
@@ -172,7 +171,7 @@ bool Macros::append_reference(std::string& out, const Use& use) {
 }
 
 size_t Macros::Use::offset() const {
-  const size_t found = owner.line.text.find(fmt::format("${}({}", function, body));
+  const size_t found = owner.line.text.find(std::format("${}({}", function, body));
   return found != std::string::npos ? found : owner.offset;
 }
 

@@ -3,9 +3,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <format>
 #include <memory>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/node.hpp"
 #include "launcher/os/fd.hpp"
@@ -56,9 +55,9 @@ void read_count_and_variables(std::string_view text, bool has_items, int64_t max
   if (text.empty()) return;
   const std::optional<int64_t> count = parse_count(text);
   if (!count || *count < 0 || *count > max_jobs) {
-    const std::string_view hint = text.find('#') != std::string_view::npos ? "; a comment needs a line of its own" : "";
+    const std::string_view hint = text.contains('#') ? "; a comment needs a line of its own" : "";
     fail_at(queue.line, text,
-            fmt::format("queue needs a count from 0 to {}, or a list after in, from or matching, but got {}{}",
+            std::format("queue needs a count from 0 to {}, or a list after in, from or matching, but got {}{}",
                         max_jobs, shown(text), hint));
   }
   queue.count = *count;
@@ -98,7 +97,7 @@ std::vector<std::string> read_rows(LineReader& lines, const Line& queue_line, bo
   std::vector<std::string> rows;
   while (std::optional<Line> line = lines.next_statement()) {
     if (enclosed && line->text.starts_with(')')) return rows;
-    if (rows.size() == kMaxItems) queue_line.fail(fmt::format("the list has more than {} items", kMaxItems));
+    if (rows.size() == kMaxItems) queue_line.fail(std::format("the list has more than {} items", kMaxItems));
     rows.push_back(std::move(line->text));
   }
   if (enclosed) fail_at(queue_line, "(", "this list is not closed; end it with a line that holds only )");
@@ -118,7 +117,7 @@ std::vector<std::string> words_of(const std::vector<std::string>& rows, const Li
   std::vector<std::string> items;
   for (const std::string& row : rows) {
     for (const std::string_view word : words(row, kSeparators)) items.emplace_back(word);
-    if (items.size() > kMaxItems) line.fail(fmt::format("the list has more than {} items", kMaxItems));
+    if (items.size() > kMaxItems) line.fail(std::format("the list has more than {} items", kMaxItems));
   }
   return items;
 }
@@ -148,7 +147,7 @@ std::vector<std::string> matching_paths(const std::vector<std::string>& patterns
 /// Takes the word off the front of `text` if it is one of `choices`.
 std::string take_word(std::string_view& text, std::initializer_list<std::string_view> choices) {
   std::string word = lower_case(text.substr(0, text.find_first_of(" \t([")));
-  if (std::ranges::find(choices, word) == choices.end()) return {};
+  if (!std::ranges::contains(choices, word)) return {};
   text = trim(text.substr(word.size()));
   return word;
 }
@@ -160,7 +159,7 @@ std::optional<std::string> export_fault(std::string_view row, const std::vector<
     return "is the names of the columns; remove it, or leave it out with `from [1:]`";
   }
   if (row.find_first_not_of(",; \t") == std::string_view::npos) return "has no values; remove it";
-  if (values.back().empty() && row.find(';') != std::string_view::npos) {
+  if (values.back().empty() && row.contains(';')) {
     return "has too few values, since a semicolon does not separate them; use commas";
   }
   for (const std::string_view value : std::span(values).first(values.size() - 1)) {
@@ -173,7 +172,7 @@ std::optional<std::string> export_fault(std::string_view row, const std::vector<
 
 void check_rows(const Queue& queue) {
   const auto refuse = [&](const Queue::Item& row, std::string_view problem) {
-    queue.line.fail(fmt::format("row {} of the list, {}, {}", row.index + 1, shown(row.text), problem));
+    queue.line.fail(std::format("row {} of the list, {}, {}", row.index + 1, shown(row.text), problem));
   };
   const size_t count = queue.variables.size();
   for (const Queue::Item& row : queue.items) {
@@ -181,9 +180,7 @@ void check_rows(const Queue& queue) {
   }
   // If every row has a comma between each two columns, and some split there, the rest were meant to.
   const auto has_all_commas = [&](const Queue::Item& row) { return split(row.text, ',').size() == count; };
-  const auto splits_early = [&](const Queue::Item& row) {
-    return split_item(row.text, count).back().find(',') != std::string_view::npos;
-  };
+  const auto splits_early = [&](const Queue::Item& row) { return split_item(row.text, count).back().contains(','); };
   if (!std::ranges::all_of(queue.items, has_all_commas) || std::ranges::all_of(queue.items, splits_early)) return;
   const auto odd = std::ranges::find_if(queue.items, splits_early);
   if (odd != queue.items.end()) refuse(*odd, "is split at a space; only the last value can hold one");
@@ -221,7 +218,7 @@ Queue read_queue(const Line& line, std::string_view arguments, LineReader& lines
   }
   const std::string kind = form == "matching" ? take_word(rest, {"files", "dirs", "any"}) : "";
   const Slice slice(rest, line);
-  if (rest.empty()) line.fail(fmt::format("expected a list after {}", form), line.text.size());
+  if (rest.empty()) line.fail(std::format("expected a list after {}", form), line.text.size());
   std::vector<std::string> items;
   if (form == "from" && !rest.starts_with('(')) {
     LineReader rows(read_source(rest, line, submitter), std::string(rest));

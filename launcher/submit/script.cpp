@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "rank_mapper/text.hpp"
@@ -33,7 +32,7 @@ std::optional<bool> compare_version(std::string_view test) {
     if (!part || i >= kLanguageVersion.size()) return std::nullopt;
     if (order == 0 && *part != kLanguageVersion.at(i)) order = kLanguageVersion.at(i) < *part ? -1 : 1;
   }
-  return constant_value(fmt::format("{} {} 0", order, number == 0 ? "==" : test.substr(0, number))).boolean();
+  return constant_value(std::format("{} {} 0", order, number == 0 ? "==" : test.substr(0, number))).boolean();
 }
 
 struct Branch {
@@ -113,7 +112,7 @@ class Reader {
     if (equals == std::string::npos) {
       constexpr std::array<std::string_view, 5> kKeywords = {"queue", "else", "elif", "endif", "include"};
       const std::string_view word = first_word(name);
-      if (find_command(word) != nullptr) line.fail(fmt::format("expected '=' after {}", word), word.size());
+      if (find_command(word) != nullptr) line.fail(std::format("expected '=' after {}", word), word.size());
       line.fail("expected NAME = VALUE or a queue statement" + suggestion(word, kKeywords));
     }
     const size_t prefix = name.starts_with('+') ? 1 : equal_ignoring_case(name.substr(0, 3), kAttributePrefix) ? 3 : 0;
@@ -131,7 +130,7 @@ class Reader {
       note_mentions(line->text);
       if (!line->text.starts_with('#')) value += (value.empty() ? "" : "\n") + line->text;
     }
-    start.fail(fmt::format("this value has no closing line @{}", tag));
+    start.fail(std::format("this value has no closing line @{}", tag));
   }
 
   void note_replacement(const Definition& earlier, const Definition& later) {
@@ -139,12 +138,12 @@ class Reader {
     if (earlier.value == later.value || later.line.number == 0) return;
     if (earlier.line.number == 0 && !earlier.used && script_.queues.empty()) {
       notes_.add(
-          later.line.message(fmt::format("this replaces the command line's {0}; to give a default, write "
+          later.line.message(std::format("this replaces the command line's {0}; to give a default, write "
                                          "{0} = $({0}:VALUE)",
                                          later.name)));
     } else if (since_queue && equal_ignoring_case(later.name, "requirements")) {
       notes_.add(
-          later.line.message(fmt::format("this replaces the requirements of line {}; to have both, write "
+          later.line.message(std::format("this replaces the requirements of line {}; to have both, write "
                                          "requirements = $(requirements) && ...",
                                          earlier.line.number)));
     }
@@ -159,10 +158,10 @@ class Reader {
       if (branches.size() == kMaxConditionDepth) line.fail("conditions are nested more than 64 deep");
       branches.push_back({.line = line, .settled = !branches.empty() && !branches.back().active});
     }
-    if (branches.empty()) line.fail(fmt::format("this {} has no if", keyword));
+    if (branches.empty()) line.fail(std::format("this {} has no if", keyword));
     if (keyword == "endif") return branches.pop_back();
     Branch& current = branches.back();
-    if (current.has_else) line.fail(fmt::format("this {} comes after an else", keyword));
+    if (current.has_else) line.fail(std::format("this {} comes after an else", keyword));
     current.has_else = keyword == "else";
     if (current.has_else && !condition.empty() && !condition.starts_with('#'))
       line.fail("else takes no condition; write elif", 5);
@@ -200,7 +199,7 @@ class Reader {
     const int64_t jobs = statement.count * std::ssize(statement.items);
     jobs_ += jobs;
     if (jobs_ > submitter_.max_jobs)
-      line.fail(fmt::format("this makes {} jobs, and one submit may make {}", jobs_, submitter_.max_jobs));
+      line.fail(std::format("this makes {} jobs, and one submit may make {}", jobs_, submitter_.max_jobs));
     if (jobs > 0) return script_.queues.push_back(std::move(statement));
     notes_.add(line.message("this queue statement makes no jobs"));
     if (!empty_queue_) empty_queue_ = line;
@@ -225,8 +224,8 @@ class Reader {
     if (!option.empty() && option != "command" && option != "ifexist")
       line.fail("include takes only ifexist or command", 8);
     if (depth == kMaxIncludeDepth)
-      line.fail(fmt::format("includes are nested more than {} deep; does a file include itself?", depth));
-    if (++includes_ > kMaxIncludes) line.fail(fmt::format("there are more than {} includes", kMaxIncludes));
+      line.fail(std::format("includes are nested more than {} deep; does a file include itself?", depth));
+    if (++includes_ > kMaxIncludes) line.fail(std::format("there are more than {} includes", kMaxIncludes));
     read_file(read_source(text, line, submitter_), text, depth + 1);
     return true;
   }

@@ -1,8 +1,7 @@
 #include "launcher/submit/source.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "rank_mapper/text.hpp"
@@ -10,7 +9,7 @@
 namespace muster::submit {
 
 std::string Line::message(std::string_view problem) const {
-  return number > 0 ? fmt::format("{}:{}: {}", file, number, problem) : fmt::format("{}: {}", file, problem);
+  return number > 0 ? std::format("{}:{}: {}", file, number, problem) : std::format("{}: {}", file, problem);
 }
 
 std::string Line::message(std::string_view problem, size_t offset) const {
@@ -21,7 +20,7 @@ void Line::fail(std::string_view problem, size_t offset) const { throw InputErro
 
 LineReader::LineReader(std::string text, std::string file) : text_(std::move(text)), file_(std::move(file)) {
   if (text_.starts_with("\xEF\xBB\xBF")) at_ = 3;
-  if (text_.find('\0') != std::string::npos) throw InputError(file_ + " is UTF-16 or is not text: save it as UTF-8");
+  if (text_.contains('\0')) throw InputError(file_ + " is UTF-16 or is not text: save it as UTF-8");
 }
 
 std::optional<Line> LineReader::next_line() {
@@ -47,7 +46,7 @@ std::optional<Line> LineReader::next_statement() {
 
 void Notes::add(std::string note) {
   constexpr size_t kMaxNotes = 30;
-  if (std::ranges::find(notes_, note) != notes_.end()) return;
+  if (std::ranges::contains(notes_, note)) return;
   overflowed_ = notes_.size() == kMaxNotes;
   if (!overflowed_) notes_.push_back(std::move(note));
 }
@@ -68,7 +67,7 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
 
 std::string shown(std::string_view text) {
   constexpr size_t kMaxShown = 200;
-  return fmt::format("'{}{}'", text.substr(0, kMaxShown), text.size() > kMaxShown ? "..." : "");
+  return std::format("'{}{}'", text.substr(0, kMaxShown), text.size() > kMaxShown ? "..." : "");
 }
 
 std::string absolute_path(std::string_view folder, std::string_view path) {

@@ -1,8 +1,7 @@
 #include "launcher/submit/spelling.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "rank_mapper/text.hpp"
@@ -52,7 +51,7 @@ void check_command_names(const Script& script, Notes& notes) {
     ++checked;
     const std::optional<std::string> meant = misspelling_of(name, command_names());
     if (meant && !given.contains(find_command(*meant))) {
-      definition.line.fail(fmt::format("{} is not a submit command; did you mean {}?", name, *meant));
+      definition.line.fail(std::format("{} is not a submit command; did you mean {}?", name, *meant));
     }
     if (lower_case(name).starts_with("request_") && definition.value != "0") {
       definition.line.fail(
@@ -77,10 +76,10 @@ void check_macro_names(const Script& script, const Macros& macros, Notes& notes)
   for (const auto& [name, use] : macros.unset()) {
     if (const std::optional<std::string> meant = misspelling_of(name, candidates)) {
       use.line.fail(
-          fmt::format("$({0}) is not defined; did you mean $({1})? If it may be empty, write $({0}:)", name, *meant),
+          std::format("$({0}) is not defined; did you mean $({1})? If it may be empty, write $({0}:)", name, *meant),
           use.offset);
     }
-    notes.add(use.line.message(fmt::format("$({0}) is not defined, so it is empty; pass {0}=VALUE to set it", name)));
+    notes.add(use.line.message(std::format("$({0}) is not defined, so it is empty; pass {0}=VALUE to set it", name)));
   }
 }
 

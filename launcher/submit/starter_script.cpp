@@ -3,8 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 #include "launcher/os/fd.hpp"
@@ -19,10 +18,10 @@ namespace fs = std::filesystem;
 
 bool is_among(std::string_view word, std::string_view list) {
   const std::vector<std::string_view> all = words(list);
-  return std::ranges::find(all, word) != all.end();
+  return std::ranges::contains(all, word);
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains(std::string_view text, std::string_view part) { return text.contains(part); }
 
 bool is_mpirun(std::string_view name) {
   const size_t dot = std::min(name.find('.'), name.size());
@@ -89,7 +88,7 @@ class StarterScript {
 
  private:
   [[noreturn]] void refuse(std::string_view part) const {
-    line_.fail(fmt::format("Muster reads this script instead of running it, and cannot honour {}; move that into a "
+    line_.fail(std::format("Muster reads this script instead of running it, and cannot honour {}; move that into a "
                            "script of your own that calls mpirun, and make that the executable",
                            shown(part)),
                line_.text.find(part));
@@ -252,7 +251,7 @@ bool set_starter(JobDraft& job, const Setting& executable, const std::string& pa
   const bool is_script = is_among(name, "openmpiscript openmpiscript.sh mp1script mp1script.sh");
   if (!is_script && !is_mpirun(name)) return false;
   if (job.macros.find_setting("arguments") == nullptr)
-    executable.fail(fmt::format("{} needs a program to start; name it in arguments", name));
+    executable.fail(std::format("{} needs a program to start; name it in arguments", name));
   std::error_code ignored;
   std::string prefix;
   if (fs::is_regular_file(path, ignored)) {
@@ -262,7 +261,7 @@ bool set_starter(JobDraft& job, const Setting& executable, const std::string& pa
   }
   job.set_string("MusterStarter", std::string(name));
   if (!prefix.empty()) job.set_string("MusterStarterPrefix", prefix);
-  job.notes.add(fmt::format(
+  job.notes.add(std::format(
       "{} is not run: Muster starts its arguments itself, as one MPI world over all the job's slots", name));
   return true;
 }

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/fd.hpp"
 #include "launcher/submit/job_draft.hpp"
@@ -187,7 +186,7 @@ class JobMaker {
       const std::optional<int64_t> nodes = proc.integer("MinHosts");
       if (!nodes) queue.line.fail("a parallel job needs machine_count, its number of nodes, before queue");
       job_.first_node += *nodes;
-      if (job_.first_node > kMaxNodes) queue.line.fail(fmt::format("the job has more than {} nodes", kMaxNodes));
+      if (job_.first_node > kMaxNodes) queue.line.fail(std::format("the job has more than {} nodes", kMaxNodes));
     }
     procs_.push_back(std::move(proc));
   }

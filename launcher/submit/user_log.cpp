@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/node.hpp"
 
@@ -40,30 +39,30 @@ std::string date(const Stamp& stamp, decltype(&localtime_r) convert, const char*
 }
 
 std::string event(Event kind, const Stamp& stamp, std::string_view body, int node = 0) {
-  return fmt::format("{:03} ({:03}.{:03}.{:03}) {} {}\n...\n", static_cast<int>(kind), stamp.cluster, stamp.proc, node,
+  return std::format("{:03} ({:03}.{:03}.{:03}) {} {}\n...\n", static_cast<int>(kind), stamp.cluster, stamp.proc, node,
                      date(stamp, localtime_r, "%F %T"), body);
 }
 
 std::string duration(double seconds) {
   const auto whole = static_cast<int64_t>(seconds);
-  return fmt::format("{} {:02}:{:02}:{:02}", whole / 86400, whole / 3600 % 24, whole / 60 % 60, whole % 60);
+  return std::format("{} {:02}:{:02}:{:02}", whole / 86400, whole / 3600 % 24, whole / 60 % 60, whole % 60);
 }
 
 std::string cpu_lines(const Usage& usage, std::string_view span) {
-  return fmt::format("\n\t\tUsr {0}, Sys {1}  -  {3} Remote Usage\n\t\tUsr {2}, Sys {2}  -  {3} Local Usage",
+  return std::format("\n\t\tUsr {0}, Sys {1}  -  {3} Remote Usage\n\t\tUsr {2}, Sys {2}  -  {3} Local Usage",
                      duration(usage.user_seconds), duration(usage.system_seconds), duration(0), span);
 }
 
 std::string byte_lines(const Usage& usage, std::string_view span, std::string_view subject) {
-  return fmt::format("\n\t{0}  -  {2} Bytes Sent By {3}\n\t{1}  -  {2} Bytes Received By {3}", usage.bytes_sent,
+  return std::format("\n\t{0}  -  {2} Bytes Sent By {3}\n\t{1}  -  {2} Bytes Received By {3}", usage.bytes_sent,
                      usage.bytes_received, span, subject);
 }
 
 std::string ending_lines(const Ending& ending, std::string_view subject) {
   const Usage total = ending.total.value_or(ending.run);
   const std::string how =
-      ending.signal ? fmt::format("\n\t(0) Abnormal termination (signal {})\n\t(0) No core file", *ending.signal)
-                    : fmt::format("\n\t(1) Normal termination (return value {})", ending.exit_code);
+      ending.signal ? std::format("\n\t(0) Abnormal termination (signal {})\n\t(0) No core file", *ending.signal)
+                    : std::format("\n\t(1) Normal termination (return value {})", ending.exit_code);
   return how + cpu_lines(ending.run, "Run") + cpu_lines(total, "Total") + byte_lines(ending.run, "Run", subject) +
          byte_lines(total, "Total", subject);
 }
@@ -71,13 +70,13 @@ std::string ending_lines(const Ending& ending, std::string_view subject) {
 std::string resource_lines(const Stamp& stamp, const Ending& ending) {
   if (!ending.resources) return "";
   const Resources& used = *ending.resources;
-  std::string lines = fmt::format(
+  std::string lines = std::format(
       "\n\tPartitionable Resources :    Usage  Request Allocated\n\t   Cpus                 : {0:8.2f} {1:8} {1:9}"
       "\n\t   Memory (MB)          : {2:8} {3:>8} {4:9}",
       used.cpus_used, used.cpus, used.memory_used_mb, used.memory_requested ? std::to_string(used.memory_mb) : "0",
       used.memory_mb);
   // This is the last line that HTCondor reads of the event.
-  lines += fmt::format("\n\n\tJob terminated of its own accord at {} with {} {}.\n", date(stamp, gmtime_r, "%FT%TZ"),
+  lines += std::format("\n\n\tJob terminated of its own accord at {} with {} {}.\n", date(stamp, gmtime_r, "%FT%TZ"),
                        ending.signal ? "signal" : "exit-code", ending.signal.value_or(ending.exit_code));
   for (const std::string& line : used.report) lines += "\n\t" + one_line(line);
   return lines;
@@ -94,11 +93,11 @@ std::string executing(const Stamp& stamp, std::string_view host) {
 }
 
 std::string node_executing(const Stamp& stamp, int node, std::string_view host) {
-  return event(Event::kNodeExecute, stamp, fmt::format("Node {} executing on host: {}", node, one_line(host)), node);
+  return event(Event::kNodeExecute, stamp, std::format("Node {} executing on host: {}", node, one_line(host)), node);
 }
 
 std::string node_terminated(const Stamp& stamp, int node, const Ending& ending) {
-  return event(Event::kNodeTerminated, stamp, fmt::format("Node {} terminated.{}", node, ending_lines(ending, "Node")),
+  return event(Event::kNodeTerminated, stamp, std::format("Node {} terminated.{}", node, ending_lines(ending, "Node")),
                node);
 }
 
@@ -118,7 +117,7 @@ std::string aborted(const Stamp& stamp, std::string_view reason) {
 
 std::string held(const Stamp& stamp, std::string_view reason, int code, int subcode) {
   return event(Event::kHeld, stamp,
-               fmt::format("Job was held.\n\t{}\n\tCode {} Subcode {}", one_line(reason), code, subcode));
+               std::format("Job was held.\n\t{}\n\tCode {} Subcode {}", one_line(reason), code, subcode));
 }
 
 std::string released(const Stamp& stamp, std::string_view reason) {

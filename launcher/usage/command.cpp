@@ -1,8 +1,7 @@
 #include "launcher/usage/command.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -58,7 +57,7 @@ std::string Command::synopsis() const {
 
 void refuse_usage(const Command& command, std::string_view problem) {
   throw InputError(
-      fmt::format("{}\n  usage: {}\n  `muster help {}` has examples", problem, command.synopsis(), command.name));
+      std::format("{}\n  usage: {}\n  `muster help {}` has examples", problem, command.synopsis(), command.name));
 }
 
 }  // namespace muster::usage

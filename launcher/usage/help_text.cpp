@@ -1,6 +1,5 @@
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/usage/command.hpp"
 #include "rank_mapper/text.hpp"
@@ -59,7 +58,7 @@ class HelpWriter {
     title(all.size() == 1 ? "Example" : "Examples");
     for (const Example& example : all) {
       const std::string remark = replace_all(terminal_.wrap(example.purpose, 4, 4), "\n    ", "\n  # ");
-      text += fmt::format("  {}\n  {}\n", terminal_.paint(Style::kFaint, "# " + remark), example.line);
+      text += std::format("  {}\n  {}\n", terminal_.paint(Style::kFaint, "# " + remark), example.line);
     }
   }
 
@@ -88,7 +87,7 @@ std::string help_text(const Command& command, std::span<const Command> below, co
   writer.options(command.options);
   writer.examples(command.examples);
   if (!below.empty()) {
-    writer.paragraph(fmt::format("`muster help {}{}COMMAND` has more.", command.name, command.name.empty() ? "" : " "));
+    writer.paragraph(std::format("`muster help {}{}COMMAND` has more.", command.name, command.name.empty() ? "" : " "));
   }
   return writer.text;
 }

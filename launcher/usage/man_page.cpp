@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/usage/command.hpp"
 #include "rank_mapper/text.hpp"
@@ -34,11 +34,11 @@ std::string roff(std::string_view text) {
 }
 
 std::string option_entry(const Option& option) {
-  if (option.is_heading()) return fmt::format(".SS {}\n", roff(option.help));
+  if (option.is_heading()) return std::format(".SS {}\n", roff(option.help));
   std::vector<std::string> names;
-  for (const std::string_view name : option.shown_names()) names.push_back(fmt::format("\\fB{}\\fR", roff(name)));
-  return fmt::format(".TP 4\n{}{}\n{}\n", join(names, ", "),
-                     option.value.empty() ? "" : fmt::format(" \\fI{}\\fR", roff(option.value)), roff(option.help));
+  for (const std::string_view name : option.shown_names()) names.push_back(std::format("\\fB{}\\fR", roff(name)));
+  return std::format(".TP 4\n{}{}\n{}\n", join(names, ", "),
+                     option.value.empty() ? "" : std::format(" \\fI{}\\fR", roff(option.value)), roff(option.help));
 }
 
 }  // namespace
@@ -50,12 +50,12 @@ std::string man_name(const Command& command) {
 std::string man_page(const Command& command, std::span<const Command> below) {
   const std::string name = roff(man_name(command));
   std::string page =
-      fmt::format(".TH \"{}\" 1 \"\" \"Muster {}\" \"Muster Manual\"\n.nh\n.ad l\n", name, MUSTER_VERSION);
-  page += fmt::format(".SH NAME\n{} \\- {}\n.SH SYNOPSIS\n{}\n", name, roff(command.purpose), roff(command.synopsis()));
-  page += fmt::format(".SH DESCRIPTION\n{}\n", replace_all(roff(command.details), "\n\n", "\n.PP\n"));
+      std::format(".TH \"{}\" 1 \"\" \"Muster {}\" \"Muster Manual\"\n.nh\n.ad l\n", name, MUSTER_VERSION);
+  page += std::format(".SH NAME\n{} \\- {}\n.SH SYNOPSIS\n{}\n", name, roff(command.purpose), roff(command.synopsis()));
+  page += std::format(".SH DESCRIPTION\n{}\n", replace_all(roff(command.details), "\n\n", "\n.PP\n"));
   if (!below.empty()) page += ".SH COMMANDS\n";
   for (const Command& each : below) {
-    page += fmt::format(".TP 4\n.BR {} (1)\n{}\n", roff(man_name(each)), roff(each.purpose));
+    page += std::format(".TP 4\n.BR {} (1)\n{}\n", roff(man_name(each)), roff(each.purpose));
   }
   if (!command.options.empty()) page += ".SH OPTIONS\n";
   for (const Option& option : command.options) {
@@ -63,11 +63,11 @@ std::string man_page(const Command& command, std::span<const Command> below) {
   }
   page += ".SH EXAMPLES\n";
   for (const Example& example : command.examples) {
-    page += fmt::format(".TP 4\n{}:\n.EX\n{}\n.EE\n", roff(example.purpose), roff(example.line));
+    page += std::format(".TP 4\n{}:\n.EX\n{}\n.EE\n", roff(example.purpose), roff(example.line));
   }
   page += command.name.empty() ? ".SH SEE ALSO\n" : ".SH SEE ALSO\n.BR muster (1),\n";
   return page +
-         fmt::format(".I share/doc/muster/docs/{}\nunder the folder where Muster is installed\n", roff(command.page));
+         std::format(".I share/doc/muster/docs/{}\nunder the folder where Muster is installed\n", roff(command.page));
 }
 
 }  // namespace muster::usage

@@ -1,8 +1,7 @@
 #include "launcher/usage/options.hpp"
 
 #include <cctype>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/text.hpp"
 
@@ -31,16 +30,16 @@ Options::Options(const Command& command, std::span<const std::string> arguments)
     const Option& option = find(spelling.substr(0, colon));
     const bool takes_words = option.value.ends_with("...");
     if (colon != std::string_view::npos) {
-      if (!takes_words) refuse(fmt::format("there is no option {}", spelling));
+      if (!takes_words) refuse(std::format("there is no option {}", spelling));
       letters_ += spelling.substr(colon + 1);
     }
     std::vector<std::string>& values = given_[without_dashes(words(option.names)[0])];
     if (option.value.empty()) {
-      if (spelling != word) refuse(fmt::format("{} takes no value", spelling));
+      if (spelling != word) refuse(std::format("{} takes no value", spelling));
     } else if (spelling != word) {
       values.emplace_back(word.substr(spelling.size() + 1));
     } else if (i == arguments.size()) {
-      refuse(fmt::format("{} needs a value: {}", spelling, option.value));
+      refuse(std::format("{} needs a value: {}", spelling, option.value));
     } else {
       values.push_back(arguments[i++]);
     }
@@ -53,7 +52,7 @@ Options::Options(const Command& command, std::span<const std::string> arguments)
 const Option& Options::find(std::string_view spelling) const {
   if (const Option* option = command_.option(without_dashes(spelling))) return *option;
   const std::optional<std::string_view> meant = command_.closest_option(without_dashes(spelling));
-  refuse(fmt::format("there is no option {}{}", spelling, meant ? fmt::format("; did you mean {}?", *meant) : ""));
+  refuse(std::format("there is no option {}{}", spelling, meant ? std::format("; did you mean {}?", *meant) : ""));
 }
 
 std::vector<std::string> Options::values(std::string_view name) const {
@@ -66,9 +65,9 @@ std::optional<std::string> Options::value(std::string_view name) const {
 
 const std::vector<std::string>& Options::operands(size_t least, size_t most) const {
   if (operands_.size() < least) {
-    refuse(fmt::format("{} is missing", words(words(command_.operands).at(operands_.size()), "[].")[0]));
+    refuse(std::format("{} is missing", words(words(command_.operands).at(operands_.size()), "[].")[0]));
   }
-  if (operands_.size() > most) refuse(fmt::format("'{}' is one argument too many", operands_[most]));
+  if (operands_.size() > most) refuse(std::format("'{}' is one argument too many", operands_[most]));
   return operands_;
 }
 

@@ -1,6 +1,6 @@
 #include "launcher/variables/defaults.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "rank_mapper/text.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kRecord = "MUSTER_DEFAULTS";
 
 std::string entry_for(std::string_view name, const std::string& value) {
-  return fmt::format("{}:{:x}", name, static_cast<uint32_t>(std::hash<std::string>()(value)));
+  return std::format("{}:{:x}", name, static_cast<uint32_t>(std::hash<std::string>()(value)));
 }
 
 }  // namespace

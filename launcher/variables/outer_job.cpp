@@ -34,7 +34,7 @@ void remove_slot_wide_thread_variables(os::Environment& environment) {
   const std::string submitted = attribute_in(value_in(environment, "_CONDOR_JOB_AD"), "Environment");
   const std::vector<std::string_view> settings = words(submitted, "\"' ");
   for (const std::string& name : thread_variable_names(environment)) {
-    if (value_in(environment, name) == slot_cpus && std::ranges::count(settings, name + "=" + slot_cpus) == 0)
+    if (value_in(environment, name) == slot_cpus && !std::ranges::contains(settings, name + "=" + slot_cpus))
       environment.erase(name);
   }
 }

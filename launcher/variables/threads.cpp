@@ -55,7 +55,7 @@ os::Environment thread_variables(int cpu_count, bool confined, const os::Environ
 
 void remove_inherited_thread_variables(std::span<const std::string> chosen, os::Environment& environment) {
   for (const std::string& name : thread_variable_names(environment)) {
-    if (std::find(chosen.begin(), chosen.end(), name) == chosen.end()) environment.erase(name);
+    if (!std::ranges::contains(chosen, name)) environment.erase(name);
   }
 }
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <format>
 
-#include <fmt/core.h>
 #include <google/protobuf/message_lite.h>
 
 #include "launcher/wire/liveness.hpp"
@@ -34,7 +34,7 @@ uint32_t number_at(std::string_view bytes) {
 }  // namespace
 
 std::string version_mismatch(uint32_t their_version) {
-  return fmt::format("one side speaks protocol {} and the other {}; run the same release of Muster everywhere",
+  return std::format("one side speaks protocol {} and the other {}; run the same release of Muster everywhere",
                      their_version, kProtocolVersion);
 }
 
@@ -110,7 +110,7 @@ bool Link::deliver_frames() {
   while (greeted_ && rest.size() >= kNumberBytes) {
     const size_t size = number_at(rest);
     if (size > most_message_bytes_) {
-      close(fmt::format("it sent a message of {} bytes, and the limit is {}", size, most_message_bytes_));
+      close(std::format("it sent a message of {} bytes, and the limit is {}", size, most_message_bytes_));
       return false;
     }
     if (rest.size() < kNumberBytes + size) break;
@@ -167,7 +167,7 @@ os::Fd Link::take_descriptor() {
 
 void Link::check_delivery() {
   const Delivery delivery = delivery_on(socket());
-  if (delivery == Delivery::kPeerSilent) return close(fmt::format("no answer for {} s", kSilenceLimit.count()));
+  if (delivery == Delivery::kPeerSilent) return close(std::format("no answer for {} s", kSilenceLimit.count()));
   if (delivery == Delivery::kUnderWay) delivery_check_.start(std::chrono::seconds(1), [this] { check_delivery(); });
 }
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/text.hpp"
@@ -86,11 +85,11 @@ void SecureConnector::fail(Attempt& attempt, std::string why) {
 void SecureConnector::give_up() {
   std::vector<std::string> failures;
   for (const Attempt& attempt : attempts_) {
-    failures.push_back(fmt::format("{}: {}", attempt.address, attempt.failure.empty() ? "no answer" : attempt.failure));
+    failures.push_back(std::format("{}: {}", attempt.address, attempt.failure.empty() ? "no answer" : attempt.failure));
   }
   attempts_.clear();
   deadline_.cancel();
-  std::exchange(on_failure_, nullptr)(fmt::format("TCP port {} at {}", port_, join(failures, ", ")));
+  std::exchange(on_failure_, nullptr)(std::format("TCP port {} at {}", port_, join(failures, ", ")));
 }
 
 std::vector<std::string> own_addresses() {

@@ -6,8 +6,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/capture.hpp"
 #include "launcher/os/failure.hpp"
@@ -43,7 +42,7 @@ class LocalCommand {
     const std::string errors = os::read_all(errors_.get(), "a daemon's errors", size_t{1} << 20);
     const int code = os::exit_code_from_status(os::wait_for(pid_));
     if (code == 0) return std::nullopt;
-    return errors.empty() ? fmt::format("its daemon exited with code {}", code) : complaint_in(errors);
+    return errors.empty() ? std::format("its daemon exited with code {}", code) : complaint_in(errors);
   }
 
  private:
@@ -54,17 +53,17 @@ class LocalCommand {
 std::string describe(const ssh::RemoteCommand& command, const ssh::RemoteResult& result) {
   if (!result.failure.empty()) return result.failure;
   if (result.exit_code == exit_code::kNotFound || result.exit_code == exit_code::kNotExecutable) {
-    return fmt::format("{}: cannot run {} there ({}); install Muster at the same path on every host", command.host,
+    return std::format("{}: cannot run {} there ({}); install Muster at the same path on every host", command.host,
                        command.arguments[0], complaint_in(result.errors));
   }
-  return fmt::format("{}: {}", command.host, complaint_in(result.errors));
+  return std::format("{}: {}", command.host, complaint_in(result.errors));
 }
 
 /// Names the pool without giving its key away.
 std::string pool_id(const std::string& key) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   ::SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), digest.data());
-  return fmt::format("{:02x}{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2], digest[3]);
+  return std::format("{:02x}{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2], digest[3]);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/machine.hpp"
 #include "launcher/pool/admin/settings.hpp"
@@ -28,7 +28,7 @@ wire::PoolSettings settings_for_hosts(std::string_view list, bool simulated) {
 }
 
 std::string commented_settings(std::string_view hosts) {
-  return fmt::format(
+  return std::format(
       R"(# A Muster pool. `muster pool up` starts it, and `muster pool reload` applies a change without harming jobs.
 
 # placement = "spread"        # or "distinct" or "pack", for jobs that do not say

@@ -4,8 +4,8 @@
 
 #include <csignal>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -31,7 +31,7 @@ wire::PoolSettings read_settings(const std::string& path) {
   settings.set_source(std::filesystem::absolute(path));
   for (const wire::UserLimits& user : settings.users()) {
     if (::getpwnam(user.name().c_str()) != nullptr) continue;
-    tell_user(fmt::format("{}: [users.{}] has no effect, because this host has no such account", path, user.name()));
+    tell_user(std::format("{}: [users.{}] has no effect, because this host has no such account", path, user.name()));
   }
   return settings;
 }
@@ -41,7 +41,7 @@ wire::PoolSettings usual_settings(const Pool& pool, const std::string& file) {
   const std::optional<wire::PoolSettings> last = pool.last_plan();
   if (!last) return exists(file) ? read_settings(file) : one_host_settings(false);
   if (exists(file) && last->source() != std::filesystem::absolute(file).string()) {
-    tell_user(fmt::format("the pool starts as it last did; for {0}, run `muster pool up --config {0}`", file));
+    tell_user(std::format("the pool starts as it last did; for {0}, run `muster pool up --config {0}`", file));
   }
   if (last->source().empty()) return *last;
   if (exists(last->source())) return read_settings(last->source());
@@ -51,7 +51,7 @@ wire::PoolSettings usual_settings(const Pool& pool, const std::string& file) {
 
 int report(const std::vector<std::string>& problems, std::string_view conclusion) {
   if (problems.empty()) return 0;
-  throw Failure(fmt::format("{}\n  {}", join(problems, "\n  "), conclusion));
+  throw Failure(std::format("{}\n  {}", join(problems, "\n  "), conclusion));
 }
 
 int up(const Options& options) {
@@ -68,13 +68,13 @@ int up(const Options& options) {
   Pool pool(folder);
   if (!settings) settings = usual_settings(pool, config_file(folder));
   if (options.has("foreground")) {
-    if (pool.is_running()) throw Failure(fmt::format("the pool at {} is running already", folder));
+    if (pool.is_running()) throw Failure(std::format("the pool at {} is running already", folder));
     ensure_key(folder);
     pool.save_plan(settings);
     become_daemon({"muster-scheduler", "foreground", folder}, settings->SerializeAsString());
   }
   pool.up(*settings);
-  fmt::print("the pool is up, with {}\n", count_of(settings->hosts_size(), "host"));
+  std::println("the pool is up, with {}", count_of(settings->hosts_size(), "host"));
   return 0;
 }
 
@@ -89,11 +89,11 @@ int down(const Options& options) {
   options.operands(0, 0);
   const std::string folder = pool_folder();
   if (!exists(queue_file(folder))) {
-    fmt::print("no pool is running\n");
+    std::println("no pool is running");
     return 0;
   }
   report(Pool(folder).down(), "something may still be running; run `muster pool down` again once that is mended");
-  fmt::print("the pool is down\n");
+  std::println("the pool is down");
   return 0;
 }
 
@@ -107,7 +107,7 @@ int reload(const Options& options) {
   }
   const wire::PoolSettings settings = read_settings(pool.plan()->source());
   report(pool.reload(settings), "the rest has been applied");
-  fmt::print("applied {}: {}\n", settings.source(), count_of(settings.hosts_size(), "host"));
+  std::println("applied {}: {}", settings.source(), count_of(settings.hosts_size(), "host"));
   return 0;
 }
 
@@ -122,7 +122,7 @@ int init(const Options& options) {
   ensure_key(folder);
   os::write_file(path, commented_settings(hosts), 0644);
   pool.follow_file(path);
-  fmt::print("wrote {} and {}\nedit the first, then run `muster pool up`\n", path, key_file(folder));
+  std::println("wrote {} and {}\nedit the first, then run `muster pool up`", path, key_file(folder));
   return 0;
 }
 
@@ -130,11 +130,11 @@ wire::Contact find_scheduler(const Options& options) {
   const std::string& place = options.operands(1, 1)[0];
   const size_t colon = place.rfind(':');
   const int64_t port = colon != std::string::npos ? parse_integer(place.substr(colon + 1)).value_or(0) : 0;
-  if (port < 1 || port > UINT16_MAX) options.refuse(fmt::format("'{}' lacks the `port` of the pool's file", place));
+  if (port < 1 || port > UINT16_MAX) options.refuse(std::format("'{}' lacks the `port` of the pool's file", place));
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = ::getaddrinfo(place.substr(0, colon).c_str(), nullptr, &hints, &found)) {
-    throw Failure(fmt::format("cannot find {}: {}", place.substr(0, colon), ::gai_strerror(error)));
+    throw Failure(std::format("cannot find {}: {}", place.substr(0, colon), ::gai_strerror(error)));
   }
   wire::Contact scheduler;
   for (const addrinfo* next = found; next != nullptr; next = next->ai_next)

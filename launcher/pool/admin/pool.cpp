@@ -3,9 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <format>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -37,7 +36,7 @@ std::vector<std::string> messages_of(const std::map<std::string, std::string>& f
     if (messages.size() < kMostFailuresShown) messages.push_back(message);
   }
   if (failures.size() > kMostFailuresShown) {
-    messages.push_back(fmt::format("and {}", count_of(std::ssize(failures) - std::ssize(messages), "more host")));
+    messages.push_back(std::format("and {}", count_of(std::ssize(failures) - std::ssize(messages), "more host")));
   }
   return messages;
 }
@@ -94,7 +93,7 @@ wire::Reply Pool::ask(const wire::Request& request) {
   }
   if (scheduler_) scheduler_->send(request);
   std::optional<wire::Reply> reply = scheduler_ ? scheduler_->receive() : std::nullopt;
-  if (!reply) throw Failure(fmt::format("the scheduler stopped; see {}/scheduler.log, and try again", folder_));
+  if (!reply) throw Failure(std::format("the scheduler stopped; see {}/scheduler.log, and try again", folder_));
   return std::move(*reply);
 }
 

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "launcher/classad/analysis.hpp"
 #include "launcher/command_line/duration.hpp"
@@ -42,7 +41,7 @@ void for_each_key(const toml::table& table, const std::function<void(std::string
     } catch (const Mistake&) {
       throw;
     } catch (const InputError& error) {
-      throw Mistake(key.source(), fmt::format("{}: {}", key.str(), error.what()));
+      throw Mistake(key.source(), std::format("{}: {}", key.str(), error.what()));
     }
   }
 }
@@ -62,7 +61,7 @@ void read_table(const toml::table& table, const Readers& readers) {
 int whole(Value value, int64_t least, int64_t most = INT32_MAX) {
   const std::optional<int64_t> number = value.value_exact<int64_t>();
   if (number && *number >= least && *number <= most) return static_cast<int>(*number);
-  throw InputError(fmt::format("it must be a whole number from {} to {}", least, most));
+  throw InputError(std::format("it must be a whole number from {} to {}", least, most));
 }
 
 std::string text(Value value) {
@@ -96,7 +95,7 @@ int64_t megabytes(Value value) {
   const size_t power = unit.empty() ? 0 : std::string_view("mgt").find(unit[0]);
   const bool known = unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib";
   if (power > 2 || !known || !(number > 0 && number < INT32_MAX)) {
-    throw InputError(fmt::format("\"{}\" is not a size; write it as \"512M\", \"64G\" or \"1.5T\"", text(value)));
+    throw InputError(std::format("\"{}\" is not a size; write it as \"512M\", \"64G\" or \"1.5T\"", text(value)));
   }
   return static_cast<int64_t>(std::ceil(std::ldexp(number, static_cast<int>(10 * power))));
 }
@@ -129,7 +128,7 @@ std::string variable_names(Value value) {
     const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
     if (name.empty() || !std::ranges::all_of(name, is_plain))
       throw InputError(
-          fmt::format(R"("{}" is not a variable's name; list them as in ["A_THREADS", "B_THREADS"])", name));
+          std::format(R"("{}" is not a variable's name; list them as in ["A_THREADS", "B_THREADS"])", name));
   }
   return join(names, ",");
 }
@@ -143,7 +142,7 @@ void read_gpus(Value value, wire::HostSettings& host) {
   std::set<std::string> seen;
   for (const std::string& id : texts(value)) {
     if (words(id, ", \t\r\n") != std::vector<std::string_view>{id} || !seen.insert(id).second) {
-      throw InputError(fmt::format("\"{}\" is not one GPU's id, or is there twice", id));
+      throw InputError(std::format("\"{}\" is not one GPU's id, or is there twice", id));
     }
     host.add_gpus(id);
   }
@@ -166,13 +165,13 @@ void read_hosts(const toml::table& block, wire::PoolSettings& settings, std::set
   const auto refuse = [&](const std::string& problem) { throw Mistake(block.source(), problem); };
   if (entries.empty()) refuse("these hosts have no names; add a line such as names = \"node[1-4]\"");
   if (settings.hosts_size() + entries.size() > kMostHosts)
-    refuse(fmt::format("a pool has at most {} hosts", kMostHosts));
+    refuse(std::format("a pool has at most {} hosts", kMostHosts));
   for (const rank_mapper::HostEntry& entry : entries) {
     if (!names.insert(lower_case(entry.name)).second) refuse(entry.name + " is named twice");
     wire::HostSettings& host = *settings.add_hosts() = common;
     host.MergeFrom(settings_for_host(entry, common.simulated()));
     if (host.cpus() > 0 && host.slots() > host.cpus()) {
-      refuse(fmt::format("{} cannot have {} slots of its {}", entry.name, host.slots(), count_of(host.cpus(), "CPU")));
+      refuse(std::format("{} cannot have {} slots of its {}", entry.name, host.slots(), count_of(host.cpus(), "CPU")));
     }
   }
 }
@@ -195,7 +194,7 @@ wire::PoolSettings read_settings(const toml::table& file) {
   const auto placement = [&](Value value) {
     settings.set_placement(lower_case(text(value)));
     if (std::set<std::string>{"spread", "distinct", "pack"}.contains(settings.placement())) return;
-    throw InputError(fmt::format(R"("{}" is none of "spread", "distinct" and "pack")", text(value)));
+    throw InputError(std::format(R"("{}" is none of "spread", "distinct" and "pack")", text(value)));
   };
   const auto hosts = [&](Value value) {
     if (!value.is_array_of_tables()) throw InputError("start each block of hosts with [[hosts]]");
@@ -234,12 +233,12 @@ wire::PoolSettings read_settings(const toml::table& file) {
 }  // namespace
 
 wire::PoolSettings parse_settings(std::string_view text, const std::string& path) {
-  if (text.find('\0') != std::string_view::npos) throw InputError(path + " is UTF-16 or is not text: save it as UTF-8");
+  if (text.contains('\0')) throw InputError(path + " is UTF-16 or is not text: save it as UTF-8");
   std::string lines;
   for (const std::string_view line : split(text, '\n')) {
     // toml++ bounds the nesting of values, and not that of dotted keys.
     if (static_cast<size_t>(std::ranges::count(line.substr(0, line.find('=')), '.')) > kMostDotsOnALine) {
-      throw InputError(fmt::format("{}: a key is nested more than {} deep", path, kMostDotsOnALine));
+      throw InputError(std::format("{}: a key is nested more than {} deep", path, kMostDotsOnALine));
     }
     lines.append(line.substr(0, line.find_last_not_of('\r') + 1)).push_back('\n');
   }
@@ -249,9 +248,9 @@ wire::PoolSettings parse_settings(std::string_view text, const std::string& path
     settings.set_source(path);
     return settings;
   } catch (const toml::parse_error& error) {
-    throw InputError(fmt::format("{}:{}: this is not TOML: {}", path, error.source().begin.line, error.description()));
+    throw InputError(std::format("{}:{}: this is not TOML: {}", path, error.source().begin.line, error.description()));
   } catch (const Mistake& mistake) {
-    throw InputError(fmt::format("{}:{}: {}", path, std::max<size_t>(mistake.line, 1), mistake.what()));
+    throw InputError(std::format("{}:{}: {}", path, std::max<size_t>(mistake.line, 1), mistake.what()));
   }
 }
 

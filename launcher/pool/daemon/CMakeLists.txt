@@ -1,1 +1,1 @@
-muster_library(daemon PUBLIC muster_pool muster_pool_messages PRIVATE spdlog::spdlog)
+muster_library(daemon PUBLIC muster_pool muster_pool_messages PRIVATE spdlog::spdlog_header_only fmt::fmt-header-only)

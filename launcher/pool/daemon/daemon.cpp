@@ -7,8 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
@@ -26,7 +25,7 @@ os::Fd lock(const std::string& path, int how) {
     throw_errno("lock " + path);
   }
   // Written over the last one, which needs no new room on a full disk.
-  os::write_all(file.get(), fmt::format("{:100}", process_mark(::getpid())));
+  os::write_all(file.get(), std::format("{:100}", process_mark(::getpid())));
   return file;
 }
 
@@ -73,10 +72,10 @@ int run_detached(const std::string& log, const std::function<void(const os::Call
 
 std::string process_mark(pid_t pid) {
   constexpr size_t kStartTimeField = 19;
-  const std::string status = os::read_file_or_empty(fmt::format("/proc/{}/stat", pid));
+  const std::string status = os::read_file_or_empty(std::format("/proc/{}/stat", pid));
   const std::vector<std::string_view> fields = words(std::string_view(status).substr(status.rfind(')') + 1));
   if (fields.size() <= kStartTimeField || fields[0] == "Z") return {};
-  return fmt::format("{}:{}:{}", pid, fields[kStartTimeField], os::boot_id());
+  return std::format("{}:{}:{}", pid, fields[kStartTimeField], os::boot_id());
 }
 
 std::optional<pid_t> marked_process(std::string_view mark) {
@@ -103,18 +102,18 @@ void make_pool_folder(const std::string& folder) {
   std::filesystem::create_directories(folder, error);
   ::umask(mask);
   if (error) {
-    throw Failure(fmt::format("cannot make the pool's folder {}: {}; set MUSTER_POOL to one that you can write", folder,
+    throw Failure(std::format("cannot make the pool's folder {}: {}; set MUSTER_POOL to one that you can write", folder,
                               error.message()));
   }
-  struct stat status {};
+  struct stat status{};
   check(::stat(folder.c_str(), &status), "look at " + folder);
   if (status.st_uid != ::geteuid()) {
-    throw Failure(fmt::format("the pool at {} is {}'s to run; for one of your own, set MUSTER_POOL to another folder",
+    throw Failure(std::format("the pool at {} is {}'s to run; for one of your own, set MUSTER_POOL to another folder",
                               folder, os::user_name(status.st_uid)));
   }
   if ((status.st_mode & S_IWOTH) != 0) {
     throw Failure(
-        fmt::format("anyone can write to the pool's folder {}; run chmod o-w on it, or set MUSTER_POOL to "
+        std::format("anyone can write to the pool's folder {}; run chmod o-w on it, or set MUSTER_POOL to "
                     "a folder of its own",
                     folder));
   }

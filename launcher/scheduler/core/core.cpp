@@ -1,8 +1,7 @@
 #include "launcher/scheduler/core/core.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 namespace muster::scheduler {
 namespace {
@@ -129,7 +128,7 @@ void Core::apply_policy(Job& job, Time now) {
               ad.real("RemoteWallClockTime").value_or(0) + static_cast<double>(present) / kSecond);
   const auto fires = [&](std::string_view name) { return ad.value(name, nullptr, now / kSecond).is_true(); };
   const auto because = [&](std::string_view command, std::string_view name) {
-    return fmt::format("{} = {} became true", command, ad.find(name)->text());
+    return std::format("{} = {} became true", command, ad.find(name)->text());
   };
   if (job.status != Status::kHeld && fires("PeriodicHold")) {
     hold(job.id, ad.string("PeriodicHoldReason").value_or(because("periodic_hold", "PeriodicHold")),

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/scheduler/core/core.hpp"
@@ -64,11 +63,11 @@ std::shared_ptr<Shape> Core::admit(const std::vector<Ad>& procs, const Cluster& 
   if (!admitted.insert(shape).second) return shape;
   const int64_t asked_s = asked_run_seconds(procs[0]);
   if (const int64_t most_s = settings_.max_run_time_s(); most_s > 0 && asked_s > most_s) {
-    throw InputError(fmt::format("the job asks to run for {}, and the pool allows {}; ask for less",
+    throw InputError(std::format("the job asks to run for {}, and the pool allows {}; ask for less",
                                  duration_text(asked_s * kSecond), duration_text(most_s * kSecond)));
   }
   if (const int64_t most = user_of(cluster).limits.max_cpus(); most > 0 && shape->least_cpus > most) {
-    throw InputError(fmt::format("the job needs {}, and the pool lets {} use {} at once; ask for fewer",
+    throw InputError(std::format("the job needs {}, and the pool lets {} use {} at once; ask for fewer",
                                  count_of(shape->least_cpus, "CPU"), cluster.owner, most));
   }
   const rank_mapper::PlacementPlan plan = shape->best_case(hosts_, now);
@@ -78,7 +77,7 @@ std::shared_ptr<Shape> Core::admit(const std::vector<Ad>& procs, const Cluster& 
   const Shape::Standing* standing = shape->slots > 1 ? &shape->standing(hosts_, now) : nullptr;
   if (standing != nullptr && !standing->plan.impossible && standing->plan.hosts < shape->slots &&
       shape->wish != rank_mapper::Placement::kPack) {
-    notes.push_back(fmt::format("the pool has too few hosts for {} on one each, so they are spread over {}",
+    notes.push_back(std::format("the pool has too few hosts for {} on one each, so they are spread over {}",
                                 count_of(shape->slots, "slot"), count_of(standing->plan.hosts, "host")));
   }
   return shape;
@@ -89,13 +88,13 @@ std::vector<std::string> Core::submit(Cluster submitted, Ad ad, std::vector<std:
   const bool gang = is_parallel(ad);
   if (procs.empty()) throw InputError("there is no job to queue");
   if (gang && procs.size() > kMostGangProcs) {
-    throw InputError(fmt::format("a parallel job has {} procs, and the limit is {}; use machine_count for equal nodes",
+    throw InputError(std::format("a parallel job has {} procs, and the limit is {}; use machine_count for equal nodes",
                                  procs.size(), kMostGangProcs));
   }
   const User& user = user_of(submitted);
   const int64_t most = user.limits.max_queued() > 0 ? user.limits.max_queued() : kDefaultMostQueued;
   if (const int64_t total = user.queued + (gang ? 1 : std::ssize(procs)); total > most) {
-    throw InputError(fmt::format("{} would have {} in the queue, and the pool allows {}; let some finish first",
+    throw InputError(std::format("{} would have {} in the queue, and the pool allows {}; let some finish first",
                                  user.name, count_of(total, "job"), most));
   }
   submitted.text = ad.own_text();
@@ -270,7 +269,7 @@ bool Core::edit(JobId id, const Ad& attributes, Time now) {
     throw InputError("machine_count has no effect without universe = parallel; submit the job again with both");
   }
   attributes.for_each([&](std::string_view name, const classad::Expression& value) {
-    if (is_protected(name)) throw InputError(fmt::format("{} is the scheduler's to set, and cannot be edited", name));
+    if (is_protected(name)) throw InputError(std::format("{} is the scheduler's to set, and cannot be edited", name));
     for (Ad& ad : ads) ad.set(name, value);
   });
   std::vector<std::string> notes;

@@ -1,6 +1,5 @@
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/accounting/attributes.hpp"
 #include "launcher/os/failure.hpp"
@@ -176,7 +175,7 @@ void Core::ring(Run& run, Time now) {
   set_alarm(run, kNever);
   if (!run.leader_ended && run.stopping) return actions.stops.push_back({run.id, "", true});
   if (!run.leader_ended) {
-    remove(run.job, fmt::format("it reached its time limit of {}", duration_text(run.limit)), now);
+    remove(run.job, std::format("it reached its time limit of {}", duration_text(run.limit)), now);
     return;
   }
   for (Run::Hold& hold : run.holds) {
@@ -251,7 +250,7 @@ void Core::requeue_lost(Job& job, Ad& ad, const std::string& reason, Time now) {
   notify(Notice::Kind::kEvicted, job, ad, reason);
   if (lost <= allowed) return;
   hold(job.id,
-       fmt::format("{} (it may be restarted {}; `muster release {}` tries again)", reason, count_of(allowed, "time"),
+       std::format("{} (it may be restarted {}; `muster release {}` tries again)", reason, count_of(allowed, "time"),
                    job.id.text()),
        0, now);
 }

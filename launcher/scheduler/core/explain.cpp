@@ -1,6 +1,6 @@
 #include "launcher/scheduler/core/explain.hpp"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/scheduler/core/wording.hpp"
 #include "rank_mapper/text.hpp"
@@ -36,11 +36,11 @@ std::optional<JobId> claimant(Core& core, Shape& shape, JobId self, Time now) {
 std::optional<Diagnosis> diagnose_limit(const User& user, const Shape& shape) {
   if (!user.at_limit(shape.least_cpus)) return std::nullopt;
   if (user.limits.max_running() > 0 && user.running >= user.limits.max_running()) {
-    return Diagnosis{"user's job limit", fmt::format("{} has {} running, and the pool's limit is {}", user.name,
+    return Diagnosis{"user's job limit", std::format("{} has {} running, and the pool's limit is {}", user.name,
                                                      count_of(user.running, "job"), user.limits.max_running())};
   }
   return Diagnosis{"user's CPU limit",
-                   fmt::format("{} has {} in use, it needs {} more, and the pool's limit is {}", user.name,
+                   std::format("{} has {} in use, it needs {} more, and the pool's limit is {}", user.name,
                                count_of(user.cpus, "CPU"), shape.least_cpus, user.limits.max_cpus())};
 }
 
@@ -64,14 +64,14 @@ Diagnosis diagnose(Core& core, const Job& job, Time now) {
     for (const auto& [turn, other] : user.heads) {
       if (other == &shape) break;
       if (!user.at_limit(other->least_cpus) || !other->standing(hosts, now).runnable) continue;
-      return {"behind job " + turn.job.text(), fmt::format("job {} goes first, and waits because {}", turn.job.text(),
+      return {"behind job " + turn.job.text(), std::format("job {} goes first, and waits because {}", turn.job.text(),
                                                            diagnose_limit(user, *other)->full)};
     }
     return {"about to start", "there is room for it, and the scheduler is working through the queue"};
   }
   if (const std::optional<JobId> other = claimant(core, shape, first, now)) {
     return {"CPUs kept for job " + other->text(),
-            fmt::format("the free CPUs are kept for job {}, which is ahead and which it could delay", other->text()),
+            std::format("the free CPUs are kept for job {}, which is ahead and which it could delay", other->text()),
             shortfall->kind};
   }
   return {"needs " + demand_text(shape, shortfall->kind), shortfall_text(shape, *shortfall, hosts, "free"),
@@ -93,9 +93,9 @@ Mismatch verdict_on(Core& core, const Job& job, size_t kind, HostId id, Time now
   if (host.record.drained()) return {"drained", host.record.drain_reason()};
   if (!host.free.covers(fit.slot)) {
     std::string free = count_of(std::max<int64_t>(host.free.cpus, 0), "CPU");
-    if (fit.slot.memory_mb > 0) free += fmt::format(", {} MB", host.free.memory_mb);
+    if (fit.slot.memory_mb > 0) free += std::format(", {} MB", host.free.memory_mb);
     if (fit.slot.gpus > 0) free += ", " + count_of(host.free.gpus, "GPU");
-    return {"busy", fmt::format("{} free, and a slot takes {}", free, resources_text(fit.slot))};
+    return {"busy", std::format("{} free, and a slot takes {}", free, resources_text(fit.slot))};
   }
   const Resources room = core.planner().room_on(id, fit, end_of(now, shape.limit), job.id);
   if (!room.covers(fit.slot)) return {"kept for job " + core.planner().claims().at(id).job.text(), ""};
@@ -182,7 +182,7 @@ void look_ahead(Core& core, const Job& job, Time now, wire::Explanation& explana
       explanation.set_jobs_ahead(explanation.jobs_ahead() + 1);
       if (queue.size() < budget) queue.push_back(&shape);
       if (explanation.ahead_size() == kMostAheadShown) continue;
-      explanation.add_ahead(fmt::format("{} of {} ({})", next->second->id.text(), next->second->cluster->owner,
+      explanation.add_ahead(std::format("{} of {} ({})", next->second->id.text(), next->second->cluster->owner,
                                         count_of(shape.least_cpus, "CPU")));
     }
   });

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/analysis.hpp"
 #include "rank_mapper/text.hpp"
@@ -37,7 +36,7 @@ Ad class_ad(const Host& host, const Ad& gpu_ad) {
   ad.set_string("OpSysName", facts.os_name());
   ad.set_string("OpSysShortName", facts.os_name());
   ad.set_integer("OpSysMajorVer", facts.os_major_version());
-  ad.set_string("OpSysAndVer", fmt::format("{}{}", facts.os_name(), facts.os_major_version()));
+  ad.set_string("OpSysAndVer", std::format("{}{}", facts.os_name(), facts.os_major_version()));
   ad.set_string("DedicatedScheduler", "DedicatedScheduler@muster");
   ad.set_boolean("HasFileTransfer", true);
   ad.set_string("MusterConfinement", facts.confinement());
@@ -55,7 +54,7 @@ Ad class_ad(const Host& host, const Ad& gpu_ad) {
   ad.set_boolean("PartitionableSlot", settings.slots() == 0);
   ad.set_boolean("MusterParallelOnly", settings.parallel_only());
   if (!settings.group().empty()) ad.set_string("ParallelSchedulingGroup", settings.group());
-  gpu_ad.for_each([&](std::string_view name, const Expression& value) { ad.set(fmt::format("GPUs_{}", name), value); });
+  gpu_ad.for_each([&](std::string_view name, const Expression& value) { ad.set(std::format("GPUs_{}", name), value); });
   own_attributes(settings).for_each([&](std::string_view name, const Expression& value) { ad.set(name, value); });
   return ad;
 }

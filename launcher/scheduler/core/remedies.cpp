@@ -1,6 +1,5 @@
+#include <format>
 #include <numeric>
-
-#include <fmt/core.h>
 
 #include "launcher/scheduler/core/explain.hpp"
 #include "launcher/scheduler/core/wording.hpp"
@@ -18,8 +17,8 @@ class Trials {
   /// Offers `name` = `value` if the job would start with it.
   void offer(std::string_view name, const Expression& value, std::string_view meaning) {
     if (!starts_with(name, value)) return;
-    found.push_back(fmt::format("{}: muster edit {} {}", meaning, job_.id.text(),
-                                shell_quote(fmt::format("{}={}", name, value.text()))));
+    found.push_back(std::format("{}: muster edit {} {}", meaning, job_.id.text(),
+                                shell_quote(std::format("{}={}", name, value.text()))));
   }
 
   /// Offers the largest value below `present` with which it would start.
@@ -83,7 +82,7 @@ std::vector<std::string> remedies(Core& core, const Job& job, Time now) {
   trials.offer_less("RequestCpus", asked("RequestCpus"),
                     [](int64_t count) { return "ask for " + count_of(count, "CPU"); });
   trials.offer_less("RequestMemory", asked("RequestMemory"),
-                    [](int64_t mb) { return fmt::format("ask for {} MB", mb); });
+                    [](int64_t mb) { return std::format("ask for {} MB", mb); });
   trials.offer_less("RequestGPUs", asked("RequestGPUs"),
                     [](int64_t count) { return "ask for " + count_of(count, "GPU"); });
   constexpr int64_t kYearSeconds = 365 * 86400;

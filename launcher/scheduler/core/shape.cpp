@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/accounting/attributes.hpp"
 #include "rank_mapper/host_list.hpp"
@@ -49,7 +48,7 @@ std::optional<int64_t> amount(const Ad& job, std::string_view name, const Ad* ho
 
 int64_t whole_number(const Ad& job, std::string_view name, int64_t unset) {
   const std::optional<int64_t> number = amount(job, name, nullptr, unset, 0);
-  if (!number) throw InputError(fmt::format("{} is {}; it must be a positive number", name, job.find(name)->text()));
+  if (!number) throw InputError(std::format("{} is {}; it must be a positive number", name, job.find(name)->text()));
   return *number;
 }
 
@@ -67,11 +66,11 @@ std::vector<Shape::Kind> named_hosts(const Ad& job, const std::string& names, co
   const int64_t rank_gpus = whole_number(job, "RequestGPUs", 0);
   for (const rank_mapper::HostEntry& entry : rank_mapper::parse_host_list(names)) {
     const std::optional<HostId> host = hosts.find(entry.name);
-    if (!host) throw InputError(fmt::format("{} is not a host of the pool; `muster status` lists them", entry.name));
+    if (!host) throw InputError(std::format("{} is not a host of the pool; `muster status` lists them", entry.name));
     kinds.push_back({.ad = Ad(shared), .only_host = host});
     if (const Host& first = hosts[*kinds[0].only_host]; first.zone != hosts[*host].zone) {
       throw InputError(
-          fmt::format("{} and {} are in different host groups, and a parallel job stays within one; "
+          std::format("{} and {} are in different host groups, and a parallel job stays within one; "
                       "`muster status -af Machine ParallelSchedulingGroup` lists them",
                       first.name(), hosts[*host].name()));
     }
@@ -102,7 +101,7 @@ Placement parse_placement(std::string_view word) {
   if (name == "distinct") return Placement::kDistinct;
   if (name == "spread") return Placement::kSpread;
   if (name == "pack") return Placement::kPack;
-  throw InputError(fmt::format("there is no placement \"{}\"; use \"spread\", \"distinct\" or \"pack\"", word));
+  throw InputError(std::format("there is no placement \"{}\"; use \"spread\", \"distinct\" or \"pack\"", word));
 }
 
 Fit match(const Ad& job, const Host& host, Time now) {
@@ -155,7 +154,7 @@ Shape::Shape(std::vector<Ad> procs, uid_t owner, const HostTable& hosts, const w
     const Expression* rank = kind.ad.find("Rank");
     ranked_ |= rank != nullptr && rank->literal() == nullptr;
     if (slots > rank_mapper::kMaxRanks) {
-      throw InputError(fmt::format("the job asks for more than {} slots, which is the limit", rank_mapper::kMaxRanks));
+      throw InputError(std::format("the job asks for more than {} slots, which is the limit", rank_mapper::kMaxRanks));
     }
   }
   if (slots == 1 || kinds[0].only_host) wish = Placement::kDistinct;

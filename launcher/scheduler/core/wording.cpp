@@ -1,8 +1,7 @@
 #include "launcher/scheduler/core/wording.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/classad/analysis.hpp"
 #include "rank_mapper/text.hpp"
@@ -27,7 +26,7 @@ std::string misspelling_hint(const std::string& name, const Ad& ad) {
   std::vector<std::string_view> known;
   ad.for_each([&](std::string_view attribute, const Expression&) { known.push_back(attribute); });
   const std::optional<std::string> meant = closest_word(name, known);
-  return meant ? fmt::format("; did you mean {}?", *meant) : "";
+  return meant ? std::format("; did you mean {}?", *meant) : "";
 }
 
 /// The first clause of `rule` that does not hold, with the values that it read.
@@ -42,21 +41,21 @@ Mismatch failed_clause(std::string_view what, const Expression& rule, Side my, S
                       (reference.scope != classad::Scope::kTarget && my.ad.find(reference.name) != nullptr);
     const Side owner = mine ? my : target;
     const classad::Value value = owner.ad.value(reference.name, mine ? &target.ad : &my.ad, now / kSecond);
-    values.push_back(fmt::format("the {}'s {} is {}{}", owner.name, reference.name, value.text(),
+    values.push_back(std::format("the {}'s {} is {}{}", owner.name, reference.name, value.text(),
                                  misspelling_hint(reference.name, owner.ad)));
   }
-  return {fmt::format("{} `{}` is not met", what, clause.text()), join(values, ", ")};
+  return {std::format("{} `{}` is not met", what, clause.text()), join(values, ", ")};
 }
 
 std::string capacity_text(Shape& shape, size_t kind, const Host& host, const Fit& fit, Time now) {
   if (fit.verdict == Verdict::kFits) {
-    return fmt::format("{} has {}, room for {}", host.name(),
+    return std::format("{} has {}, room for {}", host.name(),
                        resources_text({host.size.cpus, fit.slot.memory_mb > 0 ? host.size.memory_mb : 0,
                                        fit.slot.gpus > 0 ? host.size.gpus : 0}),
                        slots_in(host.size, fit.slot));
   }
   const Mismatch mismatch = mismatch_of(shape.kinds[kind].ad, host, fit, now);
-  return fmt::format("{}: {}{}", host.name(), mismatch.rule,
+  return std::format("{}: {}{}", host.name(), mismatch.rule,
                      mismatch.values.empty() ? "" : " (" + mismatch.values + ")");
 }
 
@@ -71,7 +70,7 @@ std::string duration_text(Time duration) {
   std::string text;
   int64_t seconds = duration / kSecond;
   for (const auto& [unit, length] : {std::pair('d', 86400), {'h', 3600}, {'m', 60}, {'s', 1}}) {
-    if (seconds >= length) text += fmt::format("{}{}", seconds / length, unit);
+    if (seconds >= length) text += std::format("{}{}", seconds / length, unit);
     seconds %= length;
   }
   return text.empty() ? "0s" : text;
@@ -79,7 +78,7 @@ std::string duration_text(Time duration) {
 
 std::string resources_text(const Resources& resources) {
   std::string text = count_of(resources.cpus, "CPU");
-  if (resources.memory_mb > 0) text += fmt::format("{} {} MB", resources.gpus > 0 ? "," : " and", resources.memory_mb);
+  if (resources.memory_mb > 0) text += std::format("{} {} MB", resources.gpus > 0 ? "," : " and", resources.memory_mb);
   if (resources.gpus > 0) text += " and " + count_of(resources.gpus, "GPU");
   return text;
 }
@@ -90,7 +89,7 @@ std::string demand_text(Shape& shape, size_t kind) {
       resources_text({ad.integer("RequestCpus").value_or(1), ad.integer("RequestMemory").value_or(0),
                       ad.integer("RequestGPUs").value_or(0)});
   const int64_t count = shape.kinds[kind].count;
-  return count == 1 ? size : fmt::format("{} slots of {}", count, size);
+  return count == 1 ? size : std::format("{} slots of {}", count, size);
 }
 
 Mismatch mismatch_of(const Ad& job, const Host& host, const Fit& fit, Time now) {
@@ -106,18 +105,18 @@ Mismatch mismatch_of(const Ad& job, const Host& host, const Fit& fit, Time now) 
       return failed_clause("require_gpus", *job.find("RequireGPUs"), {host.kind->gpu_ad, "GPU"}, {job, "job"}, now);
     case Verdict::kDisk:
       return {"too little disk",
-              fmt::format("the job asks for {} kB, the host has {} kB",
+              std::format("the job asks for {} kB, the host has {} kB",
                           job.integer("RequestDisk", &machine).value_or(0), host.record.facts().disk_kb())};
     case Verdict::kTooSmall: {
       const bool one_slot = host.kind->static_slot && !job.value("MusterAttached").is_true();
       const Resources size = one_slot ? *host.kind->static_slot : host.size;
-      return {"too small", fmt::format("the job asks for {}, {} has {}{}", resources_text(fit.request),
+      return {"too small", std::format("the job asks for {}, {} has {}{}", resources_text(fit.request),
                                        one_slot ? "a static slot" : "the host", resources_text(size),
                                        fit.request.gpus > 0 && size.gpus == 0 ? " and no GPU" : "")};
     }
     default:
       return {"a request is not a positive number",
-              fmt::format("RequestCpus is {}, RequestMemory is {}, RequestGPUs is {}",
+              std::format("RequestCpus is {}, RequestMemory is {}, RequestGPUs is {}",
                           job.value("RequestCpus", &machine).text(), job.value("RequestMemory", &machine).text(),
                           job.value("RequestGPUs", &machine).text())};
   }
@@ -127,23 +126,23 @@ std::string shortfall_text(Shape& shape, const rank_mapper::Shortfall& shortfall
                            std::string_view when) {
   const std::string demand = demand_text(shape, shortfall.kind);
   if (const std::optional<HostId> only = shape.kinds[shortfall.kind].only_host) {
-    return fmt::format("it needs {} on {}, which has fewer {}", demand, hosts[*only].name(), when);
+    return std::format("it needs {} on {}, which has fewer {}", demand, hosts[*only].name(), when);
   }
   switch (shortfall.cause) {
     case Cause::kHosts:
-      if (shortfall.needed == 1) return fmt::format("it needs {}, and no suitable host has that {}", demand, when);
-      return fmt::format("it needs {}, each on a host of its own, and {} that {}", demand,
+      if (shortfall.needed == 1) return std::format("it needs {}, and no suitable host has that {}", demand, when);
+      return std::format("it needs {}, each on a host of its own, and {} that {}", demand,
                          count_of(shortfall.found, "suitable host") + (shortfall.found == 1 ? " has" : " have"), when);
     case Cause::kSlots:
-      return fmt::format("it needs {}, and the suitable hosts have room for {} {}", demand, shortfall.found,
+      return std::format("it needs {}, and the suitable hosts have room for {} {}", demand, shortfall.found,
                          when == "free" ? "now" : when);
     case Cause::kUneven:
-      return fmt::format("it needs {} spread evenly, and some hosts have too little {}", demand, when);
+      return std::format("it needs {} spread evenly, and some hosts have too little {}", demand, when);
     case Cause::kZones:
-      return fmt::format("its {} must be in one host group, and no group has that {}", count_of(shape.slots, "slot"),
+      return std::format("its {} must be in one host group, and no group has that {}", count_of(shape.slots, "slot"),
                          when);
     default:
-      return fmt::format("each of its {} would fit alone, but the hosts have too little {} for all together",
+      return std::format("each of its {} would fit alone, but the hosts have too little {} for all together",
                          count_of(std::ssize(shape.kinds), "proc"), when);
   }
 }
@@ -170,9 +169,9 @@ std::string impossibility_text(Shape& shape, const rank_mapper::Shortfall& short
       ++others;
     }
   }
-  if (others > 0) text += fmt::format("\n  and {}", count_of(others, "more host"));
-  if (unseen > 0) text += fmt::format("\n  {} never joined the pool", count_of(unseen, "host"));
-  return fmt::format("{}{}\n  {}", lacks_room ? shortfall_text(shape, shortfall, hosts, "in all") : "no host suits it",
+  if (others > 0) text += std::format("\n  and {}", count_of(others, "more host"));
+  if (unseen > 0) text += std::format("\n  {} never joined the pool", count_of(unseen, "host"));
+  return std::format("{}{}\n  {}", lacks_room ? shortfall_text(shape, shortfall, hosts, "in all") : "no host suits it",
                      text, remedy(shortfall));
 }
 

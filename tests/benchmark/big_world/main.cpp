@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/leader/leader.hpp"
 #include "launcher/os/failure.hpp"
@@ -33,7 +32,7 @@ pid_t start_real_agent(const std::string& program, const wire::Contact& leader) 
 int lead(const std::string& agent, int ranks, int real_ranks, const std::string& program) {
   std::vector<rank_mapper::MapHost> hosts = {{.name = "real", .slots = real_ranks}};
   for (int placed = real_ranks; placed < ranks; placed += kRanksPerHost)
-    hosts.push_back({.name = fmt::format("pretend{}", hosts.size()), .slots = kRanksPerHost});
+    hosts.push_back({.name = std::format("pretend{}", hosts.size()), .slots = kRanksPerHost});
   os::allow_open_files(2 * hosts.size() + 64);  // For the child.
   os::Fd socket = os::listen_tcp(os::Reach::kLoopback);
   wire::Contact contact;
@@ -62,7 +61,7 @@ int lead(const std::string& agent, int ranks, int real_ranks, const std::string&
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
   os::write_all(STDOUT_FILENO,
-                fmt::format("leader {} ms {} kB\n", std::clock() * 1000 / CLOCKS_PER_SEC, usage.ru_maxrss));
+                std::format("leader {} ms {} kB\n", std::clock() * 1000 / CLOCKS_PER_SEC, usage.ru_maxrss));
   return os::exit_code_from_status(os::wait_for(keeper)) | os::exit_code_from_status(os::wait_for(others));
 }
 

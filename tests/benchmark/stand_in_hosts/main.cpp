@@ -2,7 +2,7 @@
 //
 // Joins a pool on this machine as host1, host2 and on, each over a link of its own: by TLS, or if the port is 0 as
 // simulated hosts do. They take orders and start nothing, so one machine can give a scheduler the load of thousands.
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/process.hpp"
@@ -15,7 +15,7 @@ namespace {
 
 wire::FromNode join_of(size_t number) {
   wire::FromNode message;
-  const std::string name = fmt::format("host{}", number);
+  const std::string name = std::format("host{}", number);
   message.mutable_join()->set_name(name);
   wire::HostFacts& facts = *message.mutable_join()->mutable_facts();
   facts.set_cpus(4);

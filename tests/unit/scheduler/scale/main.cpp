@@ -2,8 +2,8 @@
 #include <sys/resource.h>
 
 #include <ctime>
-
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "launcher/scheduler/core/explain.hpp"
 #include "tests/unit/scheduler/examples.hpp"
@@ -23,7 +23,7 @@ void measure(std::string_view what, int times, const std::function<void()>& work
     taken.push_back(1000 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
   std::ranges::sort(taken);
-  fmt::print("{:52} median {:9.3f} ms, worst {:9.3f} ms\n", what, taken[taken.size() / 2], taken.back());
+  std::println("{:52} median {:9.3f} ms, worst {:9.3f} ms", what, taken[taken.size() / 2], taken.back());
 }
 
 void run() {
@@ -50,14 +50,14 @@ void run() {
   measure("100,000 more are submitted", 1, [&] { submit(1, "", kIdleJobs); });
   measure("one submit", 200, [&] { submit(1, "", 1); });
   measure("one freed slot", 200, free_a_slot);
-  measure("one submit of a new shape", 1000, [&] { submit(1, fmt::format("RequestMemory = {}", cluster), 1); });
+  measure("one submit of a new shape", 1000, [&] { submit(1, std::format("RequestMemory = {}", cluster), 1); });
   measure("one submit of a gang", 4, [&] { submit(cluster, "MinHosts = 500; RequestCpus = 4", 1); });
   measure("one freed slot, with four gangs holding claims", 200, free_a_slot);
   measure("one submit, with four gangs holding claims", 200, [&] { submit(1, "", 1); });
   measure("why, of the last job", 5, [&] { explain_idle(core, *core.find({cluster, 0}), now); });
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
-  fmt::print("{} jobs, of which {} run, in {} MB\n", core.jobs().size(), core.runs().size(), usage.ru_maxrss / 1024);
+  std::println("{} jobs, of which {} run, in {} MB", core.jobs().size(), core.runs().size(), usage.ru_maxrss / 1024);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 // and prints "HOST<tab>EXIT CODE<tab>FAILURE<tab>ERRORS" and a NUL as each command ends.
 #include <unistd.h>
 
-#include <fmt/core.h>
+#include <format>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/ssh/remote_commands.hpp"
@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
     os::EventLoop loop;
     size_t running = commands.size();
     const ssh::RemoteCommands remote(loop, commands, [&](size_t index, const ssh::RemoteResult& result) {
-      os::write_all(STDOUT_FILENO, fmt::format("{}\t{}\t{}\t{}{}", destinations[index], result.exit_code,
+      os::write_all(STDOUT_FILENO, std::format("{}\t{}\t{}\t{}{}", destinations[index], result.exit_code,
                                                result.failure, result.errors, '\0'));
       if (--running == 0) loop.stop();
     });
