@@ -46,7 +46,7 @@ void Depot::take(const wire::Transfer& message) {
   if (message.has_collect()) return collect(message.collect());
   if (message.has_settle() && on_settled_) {
     sender_.reset();
-    if (!message.settle().keep()) ::unlink((scratch_ + kKeepMark).c_str());
+    keep_scratch(message.settle().keep());
     return std::exchange(on_settled_, nullptr)();
   }
   try {
@@ -80,9 +80,9 @@ void Depot::unpack(const wire::Parcel& parcel) {
     }
     for (const wire::Piece::Place& place : piece.places()) {
       if (parcel.common()) {
-        for (const auto& [node, folder] : folders_) create(piece, joined(folder, place.name()));
+        for (const auto& [node, folder] : folders_) create(piece, folder, place.name());
       } else {
-        create(piece, joined(folders_.at(place.node()), place.name()));
+        create(piece, folders_.at(place.node()), place.name());
       }
     }
     for (const OpenFile& file : open_) {
@@ -102,8 +102,14 @@ void Depot::unpack(const wire::Parcel& parcel) {
   send(credit);
 }
 
-void Depot::create(const wire::Piece& piece, const std::string& path) {
+void Depot::create(const wire::Piece& piece, const std::string& folder, const std::string& name) {
+  const std::string path = joined(folder, name);
   std::error_code ignored;  // What follows then fails, and says why.
+  // An earlier input may be a link to one of the user's own folders, and nothing is to be written there.
+  fs::path step = folder;
+  for (const fs::path& part : fs::path(name)) {
+    if (fs::is_symlink(step /= part, ignored)) fs::remove(step, ignored);
+  }
   fs::create_directories(piece.kind() == wire::Piece::FOLDER ? fs::path(path) : fs::path(path).parent_path(), ignored);
   const std::string action = "make " + path;
   if (piece.kind() == wire::Piece::FOLDER) {
@@ -147,8 +153,13 @@ void Depot::close(os::Callback on_settled) {
   send(message);
 }
 
+void Depot::keep_scratch(bool keep) const {
+  const std::string mark = scratch_ + kKeepMark;
+  keep ? ::rename((scratch_ + "/.mark").c_str(), mark.c_str()) : ::unlink(mark.c_str());
+}
+
 void Depot::collect(const wire::Collect& order) {
-  ::rename((scratch_ + "/.mark").c_str(), (scratch_ + kKeepMark).c_str());
+  keep_scratch(true);
   std::vector<Source> sources;
   std::map<uint32_t, wire::Collect::Node> wishes;
   wire::Transfer reply;

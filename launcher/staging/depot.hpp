@@ -34,9 +34,10 @@ class Depot {
   void answer(const wire::Look& look) const;
   void stage(const wire::Stage& order);
   void unpack(const wire::Parcel& parcel);
-  void create(const wire::Piece& piece, const std::string& path);
+  void create(const wire::Piece& piece, const std::string& folder, const std::string& name);
   void finish_files();
   void fail(const std::string& why);
+  void keep_scratch(bool keep) const;
   void collect(const wire::Collect& order);
   bool is_output(const Entry& entry, const wire::Collect::Node& wish) const;
 

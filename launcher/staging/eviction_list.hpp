@@ -6,7 +6,7 @@
 
 namespace muster::staging {
 
-void write_eviction_list(const std::string& list, const std::vector<Delivery::Delivered>& files);
+void write_eviction_list(const std::string& list, std::vector<Delivery::Delivered> files);
 
 /// Adds the listed files that still exist to their nodes' inputs.
 void restore_evicted_files(Shipment& shipment);

@@ -36,8 +36,10 @@ Inbound::Inbound(const Shipment& shipment, const std::vector<Peer>& peers, const
 void Inbound::take(size_t host, const wire::Transfer& message) {
   const auto state = hosts_.find(host);
   if (message.has_finished()) {
-    if (state != hosts_.end() && wants_outputs()) return collect(host);
-    return settle(host, false);
+    if (state == hosts_.end() || !wants_outputs()) return settle(host, false);
+    if (!given_up_) return collect(host);
+    state->second.step = Step::kCutOff;
+    return settle_if_complete();
   }
   if (state == hosts_.end() || state->second.step != Step::kSending) return;
   if (message.has_found()) state->second.found.insert(message.found().paths().begin(), message.found().paths().end());
@@ -93,7 +95,7 @@ void Inbound::lose(size_t host) {
 }
 
 void Inbound::give_up() {
-  std::erase_if(hosts_, [](const auto& host) { return host.second.step == Step::kRunning; });
+  given_up_ = true;
   for (auto& [host, state] : hosts_) state.step = state.step == Step::kSending ? Step::kCutOff : state.step;
   settle_if_complete();
 }

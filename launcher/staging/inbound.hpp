@@ -57,6 +57,7 @@ class Inbound {
   Callbacks callbacks_;
   /// Those with nodes in scratch, until they are settled.
   std::map<size_t, Host> hosts_;
+  bool given_up_ = false;
   std::optional<timespec> in_place_since_;
   std::optional<Ending> ending_;
   std::optional<Delivery> delivery_;

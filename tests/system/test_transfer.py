@@ -190,6 +190,14 @@ def test_a_returned_file_replaces_a_link_and_not_its_target(site):
     assert (target.read_text(), site.read("result"), site.files()) == ("untouched", "new\n", {"result", "up"})
 
 
+def test_an_input_is_not_written_through_a_link_that_came_before_it(site):
+    original = site.hosts.write("elsewhere/x", "original")
+    site.write("b/data/x", "other")
+    site.hosts.alice.make_folder(site.folder / "a").joinpath("data").symlink_to(original.parent)
+    site.run("cat data/x", "transfer_input_files = a/, b/")
+    assert (original.read_text(), site.read("out")) == ("original", "other")
+
+
 def test_an_input_that_has_gone_holds_the_job_before_anything_runs(site):
     site.write("data", "")
     site.describe("echo ran", "transfer_input_files = data", "hold = true")
@@ -249,6 +257,19 @@ def test_outputs_come_back_after_a_time_limit_and_after_ctrl_c(site):
     wait_until(lambda: "ready" in run.stdout, "the program")
     run.send_signal(signal.SIGINT)
     assert run.wait().returncode == 130 and site.files() == {"so_far", "tool", "partial"}
+
+
+def test_a_second_ctrl_c_leaves_the_outputs_on_their_host(site):
+    site.write("tool", "#!/bin/sh\ntrap 'echo stays' TERM INT\n"
+                       "touch partial; echo ready; while :; do sleep 0.1; done\n")
+    run = site.head.start(["muster", "run", "--stage", "-H", "node1:1", "./tool"], cwd=site.name)
+    for word in ("ready", "stays"):
+        wait_until(lambda: word in run.stdout, word)
+        run.send_signal(signal.SIGINT)
+    kept = site.kept(run.wait().stderr)
+    assert (kept / "node0/partial").exists()
+    wait_until(lambda: not any("tool" in " ".join(each.arguments) for each in site.hosts.processes()))
+    shutil.rmtree(kept)
 
 
 def hosts_of(output):
