@@ -84,6 +84,12 @@ struct Reservation {
   /// Kind by kind, then in the candidates' order. Empty if there is a shortfall.
   std::vector<Booking> slots;
   std::optional<Shortfall> shortfall;
+
+  int64_t cpus() const {
+    int64_t sum = 0;
+    for (const Booking& booking : slots) sum += booking.slot.cpus;
+    return sum;
+  }
 };
 
 /// Books from what is free. `placement` comes from `plan_placement`.

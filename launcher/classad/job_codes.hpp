@@ -7,6 +7,9 @@ namespace muster {
 
 enum class JobStatus { kIdle = 1, kRunning = 2, kRemoved = 3, kCompleted = 4, kHeld = 5 };
 
+/// A HoldReasonCode.
+constexpr int kSubmittedOnHold = 15;
+
 constexpr int kVanillaUniverse = 5;
 constexpr int kParallelUniverse = 11;
 

@@ -17,7 +17,6 @@ namespace {
 using classad::Expression;
 using classad::Value;
 
-constexpr int kSubmittedOnHold = 15;
 constexpr int kDefaultRetries = 2;
 
 std::string signal_name(const Setting& setting) {

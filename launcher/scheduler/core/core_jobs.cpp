@@ -14,7 +14,6 @@ using classad::Ad;
 
 constexpr int64_t kDefaultMostQueued = 1'000'000;
 constexpr size_t kMostGangProcs = 1000;
-constexpr int kSubmittedOnHold = 15;
 constexpr std::array<std::string_view, 18> kProtected = {"Owner",           "ClusterId",         "ProcId",
                                                          "QDate",           "JobStatus",         "EnteredCurrentStatus",
                                                          "NumJobStarts",    "NumJobCompletions", "MusterLostRuns",
@@ -66,9 +65,12 @@ std::shared_ptr<Shape> Core::admit(const std::vector<Ad>& procs, const Cluster& 
     throw InputError(std::format("the job asks to run for {}, and the pool allows {}; ask for less",
                                  duration_text(asked_s * kSecond), duration_text(most_s * kSecond)));
   }
-  if (const int64_t most = user_of(cluster).limits.max_cpus(); most > 0 && shape->least_cpus > most) {
-    throw InputError(std::format("the job needs {}, and the pool lets {} use {} at once; ask for fewer",
-                                 count_of(shape->least_cpus, "CPU"), cluster.owner, most));
+  if (const int64_t most = user_of(cluster).limits.max_cpus(); most > 0) {
+    if (const int64_t needed = shape->least_booked_cpus(hosts_, now); needed > most) {
+      throw InputError(std::format("the job needs {}{}, and the pool lets {} use {} at once; ask for fewer",
+                                   count_of(needed, "CPU"), needed > shape->least_cpus ? " in whole slots" : "",
+                                   cluster.owner, most));
+    }
   }
   const rank_mapper::PlacementPlan plan = shape->best_case(hosts_, now);
   if (plan.impossible && !shape->reading.clock && !hosts_.reads_clock()) {

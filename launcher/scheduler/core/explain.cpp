@@ -33,15 +33,15 @@ std::optional<JobId> claimant(Core& core, Shape& shape, JobId self, Time now) {
   return std::nullopt;
 }
 
-std::optional<Diagnosis> diagnose_limit(const User& user, const Shape& shape) {
-  if (!user.at_limit(shape.least_cpus)) return std::nullopt;
+std::optional<Diagnosis> diagnose_limit(const User& user, int64_t cpus) {
+  if (!user.at_limit(cpus)) return std::nullopt;
   if (user.limits.max_running() > 0 && user.running >= user.limits.max_running()) {
     return Diagnosis{"user's job limit", std::format("{} has {} running, and the pool's limit is {}", user.name,
                                                      count_of(user.running, "job"), user.limits.max_running())};
   }
   return Diagnosis{"user's CPU limit",
                    std::format("{} has {} in use, it needs {} more, and the pool's limit is {}", user.name,
-                               count_of(user.cpus, "CPU"), shape.least_cpus, user.limits.max_cpus())};
+                               count_of(user.cpus, "CPU"), cpus, user.limits.max_cpus())};
 }
 
 Diagnosis diagnose(Core& core, const Job& job, Time now) {
@@ -56,16 +56,18 @@ Diagnosis diagnose(Core& core, const Job& job, Time now) {
     return {"hosts are down or drained", "it needs hosts that are down or drained, and holds nothing meanwhile"};
   }
   const User& user = core.planner().user(shape.uid);
-  if (std::optional<Diagnosis> limited = diagnose_limit(user, shape)) return *limited;
+  if (std::optional<Diagnosis> limited = diagnose_limit(user, shape.least_cpus)) return *limited;
 
   const JobId first = shape.line.begin()->second->id;
-  const std::optional<rank_mapper::Shortfall> shortfall = core.planner().place(shape, now, first).shortfall;
+  const rank_mapper::Reservation found = core.planner().place(shape, now, first);
+  const std::optional<rank_mapper::Shortfall>& shortfall = found.shortfall;
   if (!shortfall) {
+    if (std::optional<Diagnosis> limited = diagnose_limit(user, found.cpus())) return *limited;
     for (const auto& [turn, other] : user.heads) {
       if (other == &shape) break;
       if (!user.at_limit(other->least_cpus) || !other->standing(hosts, now).runnable) continue;
       return {"behind job " + turn.job.text(), std::format("job {} goes first, and waits because {}", turn.job.text(),
-                                                           diagnose_limit(user, *other)->full)};
+                                                           diagnose_limit(user, other->least_cpus)->full)};
     }
     return {"about to start", "there is room for it, and the scheduler is working through the queue"};
   }

@@ -120,9 +120,7 @@ Planner::Attempt Planner::attempt(Shape& shape, Time now, const Start& start) {
   if (!still_no_room(shape, now)) {
     rank_mapper::Reservation found = place(shape, now);
     if (!found.shortfall) {
-      int64_t cpus = 0;
-      for (const rank_mapper::Booking& booking : found.slots) cpus += booking.slot.cpus;
-      if (owner.at_limit(cpus)) return limited(cpus);
+      if (owner.at_limit(found.cpus())) return limited(found.cpus());
       const Time end = end_of(now, shape.limit);
       shape.tried_in_pass = 0;
       ++starts_;

@@ -43,8 +43,8 @@ class Trials {
     std::vector<classad::Ad> ads = ads_;
     for (classad::Ad& ad : ads) ad.set(name, value);
     Shape shape(std::move(ads), job_.shape->uid, core_.hosts(), core_.settings());
-    return !core_.planner().user(shape.uid).at_limit(shape.least_cpus) &&
-           !core_.planner().place(shape, now_, job_.id).shortfall;
+    const rank_mapper::Reservation placed = core_.planner().place(shape, now_, job_.id);
+    return !placed.shortfall && !core_.planner().user(shape.uid).at_limit(placed.cpus());
   }
 
   Core& core_;

@@ -234,6 +234,16 @@ rank_mapper::PlacementPlan Shape::best_case(const HostTable& hosts, Time now) {
   return plan_placement(candidates(hosts, now, [](HostId, const Fit&) { return Resources(); }), wish);
 }
 
+int64_t Shape::least_booked_cpus(const HostTable& hosts, Time now) {
+  int64_t sum = 0;
+  for (const SlotKind& kind : candidates(hosts, now, [](HostId, const Fit&) { return Resources(); })) {
+    const auto smallest =
+        std::ranges::min_element(kind.candidates, {}, [](const auto& host) { return host.slot.cpus; });
+    if (smallest != kind.candidates.end()) sum += kind.count * smallest->slot.cpus;
+  }
+  return std::max(sum, least_cpus);
+}
+
 const Shape::Standing& Shape::standing(const HostTable& hosts, Time now) {
   if (standing_version_ == hosts.version()) return standing_;
   standing_version_ = hosts.version();

@@ -71,6 +71,8 @@ class Shape {
 
   /// Over every host that the pool knows, whatever its state.
   rank_mapper::PlacementPlan best_case(const HostTable& hosts, Time now);
+  /// The same. It is more than `least_cpus` where a static slot is taken whole.
+  int64_t least_booked_cpus(const HostTable& hosts, Time now);
   const Standing& standing(const HostTable& hosts, Time now);
   rank_mapper::Placement placement(const HostTable& hosts, Time now);
 

@@ -175,6 +175,17 @@ TEST_F(Scheduling, AUsersLimitsHoldAndAreExplained) {
   EXPECT_EQ(where({add("", 2)}), "node1");
 }
 
+TEST_F(Scheduling, AStaticSlotCountsWholeAgainstAUsersLimit) {
+  wire::PoolSettings settings = settings_with({16, 16});
+  settings.mutable_hosts(0)->set_slots(4);
+  settings.mutable_hosts(1)->set_slots(2);
+  settings.mutable_everyone()->set_max_cpus(6);
+  open(settings);
+  expect_refusal("RequestCpus = 5", "needs 8 CPUs in whole slots");
+  add();
+  EXPECT_THAT(why({add()}).summary(), HasSubstr("it needs 4 more, and the pool's limit is 6"));
+}
+
 TEST_F(Scheduling, WhyAccountsForEveryHost) {
   wire::PoolSettings settings = settings_with({2, 2, 2, 2, 4, 2, 2});
   settings.mutable_hosts(1)->set_start("TARGET.Owner == \"boss\"");
