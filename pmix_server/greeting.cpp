@@ -50,7 +50,7 @@ bool is_client_greeting(std::string_view bytes, uid_t uid, gid_t gid) {
   if (std::ranges::count(body.text(), '.') < 2 || !body.text().starts_with('v')) return false;
   body.bytes(1);  // The kind of buffer.
   const std::string_view store = body.text();
-  return store.contains("hash") || store == "ds21" || store == "shmem2";
+  return store.contains("hash") || store == "ds21" || store.starts_with("shmem");
 }
 
 }  // namespace muster::pmix_server

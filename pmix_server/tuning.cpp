@@ -119,8 +119,14 @@ Variables default_variables(const Surroundings& surroundings, const Variables& e
     const std::string list = join(surroundings.interfaces, ",");
     // Open MPI refuses to have both a list to include and one to exclude.
     const std::string include = "OMPI_MCA_btl_tcp_if_include";
-    if (surroundings.interfaces_chosen && !environment.contains(include)) added[include] = list;
-    if (!is_set("OMPI_MCA_btl_tcp_if_exclude")) suggest(include, list);
+    const std::string exclude = "OMPI_MCA_btl_tcp_if_exclude";
+    if (!surroundings.interfaces_chosen) {
+      if (!is_set(exclude)) suggest(include, list);
+    } else if (is_set(exclude)) {
+      added[exclude] = join(surroundings.other_interfaces, ",");
+    } else {
+      added[include] = list;
+    }
     if (!surroundings.has_fabric) suggest("UCX_NET_DEVICES", list);
     suggest("FI_TCP_IFACE", surroundings.interfaces[0]);
     suggest("FI_SOCKETS_IFACE", surroundings.interfaces[0]);

@@ -22,6 +22,8 @@ struct Surroundings {
   std::vector<std::string> interfaces;
   /// The user chose them, so they win over the site's choice.
   bool interfaces_chosen = false;
+  /// Those that the user did not choose.
+  std::vector<std::string> other_interfaces;
 };
 
 /// Variables to add to `environment`. None is in it already, and none overrides a user's or site's settings file.

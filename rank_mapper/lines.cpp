@@ -7,18 +7,25 @@
 
 namespace muster {
 
+std::string_view text_of_file(std::string_view bytes, std::string_view file_name) {
+  if (bytes.contains('\0')) throw InputError(std::format("{} is UTF-16 or is not text: save it as UTF-8", file_name));
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  return bytes.substr(bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+std::string_view take_line(std::string_view& text) {
+  const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+  const std::string_view line = trim(text.substr(0, end));
+  text.remove_prefix(end);
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+  return line;
+}
+
 void for_each_line(std::string_view text, std::string_view file_name,
                    const std::function<void(std::string_view)>& read) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  if (text.contains('\0')) {
-    throw InputError(std::format("{} is UTF-16 or is not text: save it as UTF-8", file_name));
-  }
+  text = text_of_file(text, file_name);
   for (int number = 1; !text.empty(); ++number) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(end);
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+    const std::string_view line = take_line(text);
     try {
       if (!line.empty() && !line.starts_with('#')) read(line);
     } catch (const InputError& error) {

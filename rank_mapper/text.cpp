@@ -114,6 +114,11 @@ std::optional<std::string> closest_word(std::string_view word, std::span<const s
   return closest;
 }
 
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates) {
+  const std::optional<std::string> meant = closest_word(word, candidates);
+  return meant ? "; did you mean " + *meant + "?" : "";
+}
+
 std::string shell_quote(std::string_view text) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("_-+./:,@").contains(static_cast<char>(letter));

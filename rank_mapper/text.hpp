@@ -36,6 +36,9 @@ std::string abridged_list(const std::vector<std::string>& items);
 /// The candidate that `word` is most likely a misspelling of, if any is close. Letter case is ignored.
 std::optional<std::string> closest_word(std::string_view word, std::span<const std::string_view> candidates);
 
+/// "; did you mean WORD?", or nothing.
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates);
+
 /// One word of a sh or csh command line that stands for `text`.
 std::string shell_quote(std::string_view text);
 

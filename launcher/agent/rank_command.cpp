@@ -10,6 +10,7 @@
 #include "launcher/agent/site_slot.hpp"
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/os/socket.hpp"
 #include "launcher/staging/paths.hpp"
 #include "launcher/variables/defaults.hpp"
 #include "launcher/variables/gpus.hpp"
@@ -128,6 +129,15 @@ std::string first_line_of(const std::string& path) {
   return start.substr(0, start.find_first_of(std::string_view("\n\0", 2)));
 }
 
+std::vector<std::string> unchosen_interfaces(const wire::Job& job) {
+  std::vector<std::string> names;
+  if (!job.interfaces_chosen()) return names;
+  for (const os::Interface& interface : os::network_interfaces()) names.push_back(interface.name);
+  names.emplace_back("lo");
+  std::erase_if(names, [&](const std::string& name) { return std::ranges::contains(job.interfaces(), name); });
+  return names;
+}
+
 }  // namespace
 
 PreparedProgram prepare_program(const JobContext& context, const mpi::Program& program, bool crowded) {
@@ -153,7 +163,8 @@ PreparedProgram prepare_program(const JobContext& context, const mpi::Program& p
                                                .has_gpu = job.has_gpu(),
                                                .crowded = crowded,
                                                .interfaces = {job.interfaces().begin(), job.interfaces().end()},
-                                               .interfaces_chosen = job.interfaces_chosen()};
+                                               .interfaces_chosen = job.interfaces_chosen(),
+                                               .other_interfaces = unchosen_interfaces(job)};
   variables::add_defaults(pmix_server::default_variables(surroundings, environment), environment);
   return prepared;
 }

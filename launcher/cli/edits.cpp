@@ -97,7 +97,7 @@ void read_edit(std::string_view word, classad::Ad& attributes) {
   if (marked || equal_ignoring_case(name, "MusterPlacement") || equal_ignoring_case(name, "MusterMaxRestarts")) {
     return edit_attribute(definition, attributes);
   }
-  const std::string meant = submit::suggestion(name, submit::command_names());
+  const std::string meant = suggestion(name, submit::command_names());
   throw InputError(std::format("there is no submit command {}{}", name,
                                meant.empty() ? std::format("; for an attribute, write +{}", name) : meant));
 }

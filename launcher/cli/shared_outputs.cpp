@@ -15,7 +15,7 @@ std::vector<std::string> outputs_if_shared(std::span<const classad::Ad> jobs) {
       if (name == "/dev/null") continue;
       std::string path = submit::absolute_path(job.string("Iwd").value_or(""), name);
       // Its name is not known before the job has a host.
-      if (path.contains("$$(")) return {};
+      if (path.contains("$$(")) continue;
       shared |= first_writers.try_emplace(std::move(path), &job).first->second != &job;
     }
   }

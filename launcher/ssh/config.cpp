@@ -135,6 +135,9 @@ std::optional<Settings> Config::settings_for(const std::string& host) const {
   Settings settings;
   if (!plain_name || !apply(user_file_, host, settings) || !apply(system_file_, host, settings)) return std::nullopt;
   if (settings.enabled("canonicalizehostname")) return std::nullopt;
+  // It may have units, as in 2m.
+  if (const std::string timeout(settings.first("connecttimeout")); !timeout.empty() && !parse_integer(timeout))
+    return std::nullopt;
   return settings;
 }
 

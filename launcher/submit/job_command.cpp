@@ -70,12 +70,7 @@ class Filler {
 
 std::string with_node(std::string text, int64_t node) {
   if (!text.contains(kNodeMark)) return text;
-  std::string filled;
-  size_t copied = 0;
-  for (size_t at = 0; (at = text.find(kNodeMark, copied)) != std::string::npos; copied = at + kNodeMark.size()) {
-    filled.append(text, copied, at - copied).append(std::to_string(node));
-  }
-  return filled.append(text, copied);
+  return replace_all(text, kNodeMark, std::to_string(node));
 }
 
 NodeCommand node_command(const Ad& proc, int node, const Ad* host) {

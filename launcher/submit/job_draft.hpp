@@ -30,7 +30,7 @@ struct Setting {
   classad::Expression expression() const;
   /// The value, which must not have taken in a comment.
   const std::string& path() const;
-  /// Upper case. It must be one of `choices`.
+  /// The one of `choices` that it is, in any letter case.
   std::string one_of(std::string_view choices) const;
   std::string unquoted() const;
 

@@ -73,12 +73,13 @@ void check_writable(JobDraft& job, const Setting& setting) {
 
 /// Writing the file that `setting` names would destroy what another command reads or writes there.
 void refuse_same_file(JobDraft& job, const Setting& setting, std::initializer_list<std::string_view> others) {
-  const auto whole = [&](const Setting& each) {
-    return std::filesystem::path(absolute_path(job.folder(), each.value)).lexically_normal();
+  const auto whole = [](std::string_view folder, const Setting& each) {
+    return std::filesystem::path(absolute_path(folder, each.value)).lexically_normal();
   };
   for (const std::string_view command : others) {
     const std::optional<Setting> other = job.get(command);
-    if (other && file_name_of(other->value) == file_name_of(setting.value) && whole(*other) == whole(setting)) {
+    if (!other || file_name_of(other->value) != file_name_of(setting.value)) continue;
+    if (whole(command == "executable" ? job.submitter.folder : job.folder(), *other) == whole(job.folder(), setting)) {
       setting.fail(std::format("this is also the job's {}, which would be overwritten; name another file", command));
     }
   }

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "launcher/classad/node.hpp"
+#include "rank_mapper/lines.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::submit {
@@ -19,15 +20,14 @@ std::string Line::message(std::string_view problem, size_t offset) const {
 void Line::fail(std::string_view problem, size_t offset) const { throw InputError(message(problem, offset)); }
 
 LineReader::LineReader(std::string text, std::string file) : text_(std::move(text)), file_(std::move(file)) {
-  if (text_.starts_with("\xEF\xBB\xBF")) at_ = 3;
-  if (text_.contains('\0')) throw InputError(file_ + " is UTF-16 or is not text: save it as UTF-8");
+  at_ = text_.size() - text_of_file(text_, file_).size();
 }
 
 std::optional<Line> LineReader::next_line() {
   if (at_ >= text_.size()) return std::nullopt;
-  const size_t end = std::min(text_.find_first_of("\r\n", at_), text_.size());
-  Line line{file_, ++number_, std::string(trim(std::string_view(text_).substr(at_, end - at_)))};
-  at_ = end + (text_.compare(end, 2, "\r\n") == 0 ? 2 : 1);
+  std::string_view rest = std::string_view(text_).substr(at_);
+  Line line{file_, ++number_, std::string(take_line(rest))};
+  at_ = text_.size() - rest.size();
   return line;
 }
 
@@ -58,11 +58,6 @@ std::vector<std::string> Notes::take() {
 
 bool IgnoringCase::operator()(std::string_view left, std::string_view right) const {
   return classad::compare_ignoring_case(left, right) < 0;
-}
-
-std::string suggestion(std::string_view word, std::span<const std::string_view> candidates) {
-  const std::optional<std::string> meant = closest_word(word, candidates);
-  return meant ? "; did you mean " + *meant + "?" : "";
 }
 
 std::string shown(std::string_view text) {

@@ -61,9 +61,6 @@ struct IgnoringCase {
 };
 using NameSet = std::set<std::string, IgnoringCase>;
 
-/// "; did you mean X?", or nothing if no candidate is close.
-std::string suggestion(std::string_view word, std::span<const std::string_view> candidates);
-
 /// In single quotes, and cut short if long.
 std::string shown(std::string_view text);
 

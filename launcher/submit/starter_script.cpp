@@ -21,8 +21,6 @@ bool is_among(std::string_view word, std::string_view list) {
   return std::ranges::contains(all, word);
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.contains(part); }
-
 bool is_mpirun(std::string_view name) {
   const size_t dot = std::min(name.find('.'), name.size());
   return is_among(name.substr(0, dot), "mpirun mpiexec orterun prterun") &&
@@ -98,13 +96,13 @@ class StarterScript {
     while (!command.empty() && is_among(command[0], "then do else exec time >&2 {")) command = command.subspan(1);
     if (command.empty()) return;
     const std::string& first = command[0];
-    if (is_among(first, "if for while until") || contains(first, "()")) {
+    if (is_among(first, "if for while until") || first.contains("()")) {
       ++depth_;
     } else if (is_among(first, "fi done }")) {
       --depth_;
     } else if (first == "export") {
       for (const std::string& word : command.subspan(1)) assign(word, true);
-    } else if (is_macro_name(first.substr(0, first.find('='))) && contains(first, "=")) {
+    } else if (is_macro_name(first.substr(0, first.find('='))) && first.contains("=")) {
       assign(first, command.size() > 1);
       read_command(command.subspan(1));
     } else if (is_mpirun(file_name_of(first))) {
@@ -114,9 +112,23 @@ class StarterScript {
     }
   }
 
+  static bool is_scripts_own_file(std::string_view word) {
+    return std::ranges::any_of(words("HOSTFILE EXECUTABLE CONDOR_ machines /dev/ &1 &2"),
+                               [&](std::string_view part) { return word.contains(part); });
+  }
+
   /// What the shipped scripts do to start daemons and tidy up, and what only prints.
   static bool is_harmless(std::span<const std::string> command) {
-    if (command[0] == "." || command[0] == "source") return command.size() > 1 && contains(command[1], "SSHD_SH");
+    if (command[0] == "." || command[0] == "source") return command.size() > 1 && command[1].contains("SSHD_SH");
+    const bool changes_operands = is_among(command[0], "rm chmod");
+    for (size_t i = 1; i < command.size(); ++i) {
+      const std::string& word = command[i];
+      const size_t arrow = word.starts_with('"') || word.starts_with('\'') ? std::string::npos : word.rfind('>');
+      const bool is_written = command[i - 1].ends_with('>') || (arrow != std::string::npos && !word.ends_with('>'));
+      const bool is_changed =
+          changes_operands && !word.starts_with('-') && !word.ends_with("+x") && !word.ends_with('>');
+      if ((is_written || is_changed) && !is_scripts_own_file(word)) return false;
+    }
     return is_among(command[0],
                     "elif [ test break echo printf exit trap wait shift kill sleep rm chmod sort set sshd_cleanup "
                     "$CONDOR_CHIRP $ORTED_LAUNCHER cat date hostname ls pwd which");
@@ -130,7 +142,7 @@ class StarterScript {
       const char letter = word[i];
       if (letter == quote || (quote == '\0' && (letter == '"' || letter == '\''))) {
         quote = quote == '\0' ? letter : '\0';
-      } else if (quote == '\'' || !contains("$`\\<>|", {&letter, 1})) {
+      } else if (quote == '\'' || !std::string_view("$`\\<>|").contains(letter)) {
         text += letter;
       } else {
         const bool braced = word.substr(i).starts_with("${");
@@ -184,8 +196,8 @@ class StarterScript {
       return std::ranges::all_of(split(source, ':'),
                                  [](std::string_view part) { return is_among(part, "$MPDIR $MPDIR/bin . $PATH"); });
     }
-    return contains(name, "_MCA_plm_") || (name.starts_with("OMPI_MCA_") && contains(source, "$EXINT")) ||
-           (name == "OMPI_MCA_hwloc_base_binding_policy" && contains(source, "none")) ||
+    return name.contains("_MCA_plm_") || (name.starts_with("OMPI_MCA_") && source.contains("$EXINT")) ||
+           (name == "OMPI_MCA_hwloc_base_binding_policy" && source.contains("none")) ||
            is_among(name, "OMPI_MCA_orte_hetero_nodes OMPI_MCA_orte_startup_timeout P4_RSHCOMMAND CONDOR_CONTACT_FILE");
   }
 
@@ -195,15 +207,15 @@ class StarterScript {
     std::vector<std::string> kept;
     size_t i = 1;
     const auto ahead = [&](size_t distance) { return i + distance < command.size() ? command[i + distance] : ""; };
-    for (; i < command.size() && !contains(command[i], "EXECUTABLE"); ++i) {
+    for (; i < command.size() && !command[i].contains("EXECUTABLE"); ++i) {
       const std::string& word = command[i];
-      if (is_among(word, "-n -np") && contains(ahead(1), "_CONDOR_NPROCS")) {
+      if (is_among(word, "-n -np") && ahead(1).contains("_CONDOR_NPROCS")) {
         counts_nodes_ = true;
         ++i;
       } else if (is_among(word, "-hostfile --hostfile -machinefile --machinefile -f") ||
-                 (word == "--prefix" && contains(ahead(1), "MPDIR"))) {
+                 (word == "--prefix" && ahead(1).contains("MPDIR"))) {
         ++i;
-      } else if (is_among(word, "-mca --mca") && (contains(ahead(1), "_agent") || contains(ahead(2), "$EXINT"))) {
+      } else if (is_among(word, "-mca --mca") && (ahead(1).contains("_agent") || ahead(2).contains("$EXINT"))) {
         i += 2;
       } else if (word != "-v") {
         const std::optional<std::string> value = resolve(word);

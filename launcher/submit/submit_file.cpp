@@ -214,13 +214,6 @@ class JobMaker {
 };
 
 /// A message about the stand-in should name the macro.
-std::string without_trial_number(std::string message) {
-  const std::string number = std::to_string(kTrialCluster);
-  for (size_t at = 0; (at = message.find(number, at)) != std::string::npos;)
-    message.replace(at, number.size(), "$(Cluster)");
-  return message;
-}
-
 }  // namespace
 
 Submission read_submit_text(std::string text, const std::string& name, const Submitter& submitter) {
@@ -240,7 +233,7 @@ Submission read_submit_text(std::string text, const std::string& name, const Sub
   } catch (const InputError& error) {
     // A slip of the pen is the likelier cause of whatever else went wrong.
     check_spelling();
-    throw InputError(without_trial_number(error.what()));
+    throw InputError(replace_all(error.what(), std::to_string(kTrialCluster), "$(Cluster)"));
   }
   check_spelling();
 

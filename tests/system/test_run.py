@@ -231,7 +231,7 @@ def test_several_interfaces_need_no_configuration(cluster, mpi_program, mpi):
     assert result.stderr == ""
 
 
-def test_every_proved_network_is_used(cluster):
+def test_every_proved_network_is_used(cluster, mpi_program):
     hosts = cluster(2)
     hosts.add_network("10.88.0", hosts.nodes)
     hosts["node1"].add_bridge("docker0", "172.17.0.1/16")
@@ -240,6 +240,9 @@ def test_every_proved_network_is_used(cluster):
     assert [len(line.split(",")) for line in proved] == [2, 2] and "docker0" not in "".join(proved)
     chosen = hosts.head.run(["muster-mpirun", "-iface", "eth0", "-hosts", "node1,node2", "-n", "2", *show])
     assert chosen.lines == ["eth0"] * 2
+    # Open MPI drops TCP if it has both a list to include and one to exclude.
+    hosts.head.run('mkdir ~/.openmpi && echo "btl_tcp_if_exclude = eth0" >~/.openmpi/mca-params.conf')
+    hosts.head.run(["muster", "run", "--iface", "eth0", "-H", "node1,node2", mpi_program("pingpong"), "8", "10"])
 
 
 def test_tuning_adds_to_the_settings_of_the_site_and_yields_to_the_users(local, mpi_program):

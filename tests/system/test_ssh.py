@@ -316,7 +316,7 @@ def test_broken_connection_is_reported_and_not_tried_again(either):
 
 def test_unreachable_hosts_each_get_one_line(cluster, driver):
     site = Site(cluster(3), driver)
-    site.write("config", "Host node3\n  ConnectTimeout 2\n")
+    site.write("config", "Host node3\n  ConnectTimeout 2s\n")
     site.write("known_hosts", f"* {site.hosts.host_key}\n")
     site.hosts["node2"].stop_sshd()
     site.hosts.cut("node3")

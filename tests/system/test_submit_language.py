@@ -58,9 +58,10 @@ def test_mpirun_in_the_vanilla_universe_is_one_world(pool, mpi_program, mpi):
 
 
 @pytest.mark.parametrize("lines", [["input = data", "output = ./data"], ["input = data", "log = data"],
-                                   ["log = data", "error = data"]])
+                                   ["log = data", "error = data"],
+                                   ["initialdir = ..", "executable = data", "output = work/data"]])
 def test_a_file_that_the_job_would_destroy_is_refused(pool, lines):
-    pool.host.write("data", "b\na\n")
+    pool.host.write("data", "b\na\n", 0o755)
     assert "would be overwritten" in run(pool, "sort", *lines, code=2)
     assert pool.read("data") == "b\na\n"
 

@@ -34,6 +34,7 @@ void record_exit(Ad& ad, const Result& result) {
   add_to(ad, "NumJobCompletions", 1);
   ad.set_integer("ExitCode", result.exit_code());
   ad.set_boolean("ExitBySignal", result.signal() != 0);
+  ad.erase("ExitSignal");
   if (result.signal() != 0) ad.set_integer("ExitSignal", result.signal());
 }
 

@@ -120,7 +120,6 @@ void HostTable::configure(const wire::PoolSettings& settings, Time now) {
     Host& host = hosts_[find_or_add(wanted.name())];
     host.settings = wanted;
     host.retired = false;
-    if (!host.up && host.down_since == 0) host.down_since = now;
     host.zone = zones_.try_emplace(wanted.group(), static_cast<int>(zones_.size())).first->second;
     Reading reading = reading_of(own_attributes(wanted));
     reads_clock_ |= reading.clock;
@@ -171,7 +170,6 @@ void HostTable::join(HostId id, const wire::HostFacts& facts, Time now) {
 
 void HostTable::lose(HostId id, Time now) {
   hosts_[id].up = false;
-  hosts_[id].down_since = now;
   update_standing(id, now);
 }
 

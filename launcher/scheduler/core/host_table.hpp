@@ -47,7 +47,6 @@ struct Host {
   bool counts = false;
   /// The soonest end first.
   std::vector<Lease> leases;
-  Time down_since = 0;
   wire::HostSettings settings;
   wire::HostRecord record;
 

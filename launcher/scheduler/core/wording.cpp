@@ -25,8 +25,7 @@ std::string misspelling_hint(const std::string& name, const Ad& ad) {
   if (ad.find(name) != nullptr) return "";
   std::vector<std::string_view> known;
   ad.for_each([&](std::string_view attribute, const Expression&) { known.push_back(attribute); });
-  const std::optional<std::string> meant = closest_word(name, known);
-  return meant ? std::format("; did you mean {}?", *meant) : "";
+  return suggestion(name, known);
 }
 
 /// The first clause of `rule` that does not hold, with the values that it read.

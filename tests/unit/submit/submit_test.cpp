@@ -183,7 +183,8 @@ TEST_F(Submit, ReadsAnEditedOpenmpiscript) {
               ElementsAre("-x", "OMP_NUM_THREADS=4", "-x", "DATA=/home/a/a b", "--mca", "btl", "self,tcp", "hello"));
   EXPECT_EQ(call.prefix, "/opt/mpi");
   EXPECT_EQ(call.ranks_per_slot, 1);
-  for (const char* line : {"module load mpi", "export A=$(hostname)", "mpirun $EXECUTABLE $@ > out"}) {
+  for (const char* line : {"module load mpi", "export A=$(hostname)", "mpirun $EXECUTABLE $@ > out", "cat a b > input",
+                           "echo n=$1 >params", "rm -f restart.chk"}) {
     write("openmpiscript", std::string("#!/bin/bash\n") + line);
     EXPECT_THAT(refusal(job), HasSubstr("openmpiscript:2: Muster reads this script")) << line;
   }
