@@ -66,6 +66,9 @@ std::vector<Tail> files_of(const std::vector<classad::Ad>& jobs, const std::stri
     }
     for (int node = 0; node < job.integer("MinHosts").value_or(1); ++node) {
       const submit::NodeCommand command = submit::node_command(job, node);
+      if ((command.output + command.error).contains("$$("))
+        throw InputError(std::format("job {} names its output files after its host, with $$(); look for them in {}",
+                                     name, command.folder));
       if (seen.insert(command.output).second) tails.push_back({command.output, STDOUT_FILENO});
       if (seen.insert(command.error).second) tails.push_back({command.error, STDERR_FILENO});
     }

@@ -6,23 +6,22 @@
 
 namespace muster::cli {
 
-std::vector<std::string> outputs_if_shared(std::span<const classad::Ad> jobs) {
-  std::unordered_map<std::string, const classad::Ad*> first_writers;
-  bool shared = false;
-  for (const classad::Ad& job : jobs) {
+std::vector<std::string> mark_shared_outputs(std::span<classad::Ad> jobs) {
+  std::unordered_map<std::string, std::vector<std::pair<classad::Ad*, const char*>>> writers;
+  for (classad::Ad& job : jobs) {
     for (const char* stream : {"Out", "Err"}) {
       const std::string name = job.string(stream).value_or("/dev/null");
-      if (name == "/dev/null") continue;
-      std::string path = submit::absolute_path(job.string("Iwd").value_or(""), name);
-      // Its name is not known before the job has a host.
-      if (path.contains("$$(")) continue;
-      shared |= first_writers.try_emplace(std::move(path), &job).first->second != &job;
+      if (name != "/dev/null")
+        writers[submit::absolute_path(job.string("Iwd").value_or(""), name)].emplace_back(&job, stream);
     }
   }
-  std::vector<std::string> paths;
-  if (!shared) return paths;
-  for (const auto& entry : first_writers) paths.push_back(entry.first);
-  return paths;
+  std::vector<std::string> shared;
+  for (const auto& [path, streams] : writers) {
+    if (streams.front().first == streams.back().first) continue;
+    shared.push_back(path);
+    for (const auto& [job, stream] : streams) job->set_boolean(std::string("MusterAppend") + stream, true);
+  }
+  return shared;
 }
 
 }  // namespace muster::cli

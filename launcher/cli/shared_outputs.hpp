@@ -9,7 +9,7 @@
 
 namespace muster::cli {
 
-/// All their output and error files, if two of the jobs share one. Otherwise nothing.
-std::vector<std::string> outputs_if_shared(std::span<const classad::Ad> jobs);
+/// Sets MusterAppendOut or MusterAppendErr in the jobs that share a file, and returns those files.
+std::vector<std::string> mark_shared_outputs(std::span<classad::Ad> jobs);
 
 }  // namespace muster::cli

@@ -155,7 +155,7 @@ void print_ads(const Submission& submission, bool json) {
   printer.finish();
 }
 
-void enqueue(Client& client, int64_t cluster, const Submission& submission) {
+void enqueue(Client& client, int64_t cluster, Submission& submission) {
   const Logs logs(submission);
   wire::Request request;
   wire::Submit& message = *request.mutable_submit();
@@ -163,8 +163,8 @@ void enqueue(Client& client, int64_t cluster, const Submission& submission) {
   message.set_token(os::random_bytes(16));
   Ad common = *submission.cluster;
   common.set_integer("MusterUmask", os::current_umask());
-  const std::vector<std::string> to_empty = outputs_if_shared(jobs_of(submission));
-  if (!to_empty.empty()) common.set("MusterAppendOutput", classad::Expression::parse("true"));
+  std::vector<std::string> to_empty;
+  if (!is_gang(submission)) to_empty = mark_shared_outputs(submission.procs);
   message.set_cluster_ad(common.own_text());
   for (const Ad& proc : submission.procs) message.add_proc_ads(proc.own_text());
   const wire::Reply reply = client.ask(request);

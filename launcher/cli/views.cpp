@@ -147,10 +147,11 @@ std::string hosts_view(Client& client, wire::Query query) {
   std::vector<Row> rows = {{"HOST", "STATE", "", "CPUS", "MEMORY GB", "GPUS", ""}};
   std::array<Amount, 3> sums{};
   std::map<std::string, std::vector<std::string>> hosts_by_confinement;
-  query =
-      with_columns(query, {"Machine", "State", "Cpus", "TotalCpus", "Memory", "TotalMemory", "GPUs", "TotalGPUs",
-                           R"(DrainReason ?: (PartitionableSlot =?= false ? strcat(TotalSlots, " static slots") : ""))",
-                           "MusterConfinement"});
+  query = with_columns(
+      query,
+      {"Machine", "State", "Cpus", "TotalCpus", "Memory", "TotalMemory", "GPUs", "TotalGPUs",
+       R"(DrainReason ?: (PartitionableSlot =?= false ? strcat(TotalSlots, " static slot", TotalSlots > 1 ? "s" : "") : ""))",
+       "MusterConfinement"});
   client.query(query, [&](Cells cell) {
     std::array<Amount, 3> amounts{};
     for (size_t i = 0; i < amounts.size(); ++i) {

@@ -159,6 +159,15 @@ void add_node(staging::Shipment& shipment, size_t host, const classad::Ad& proc,
     }
   }
   files.remaps = parse_remaps(command.output_remaps, command.folder);
+  // A remap may give an output's listed path. It then travels under that, which also tells a/r from b/r.
+  if (files.outputs) {
+    for (staging::NamedOutput& output : *files.outputs) {
+      if (std::string listed = arrival_name(output.path, true); files.remaps.contains(listed))
+        output.name = std::move(listed);
+    }
+  }
+  // In place, the jobs of a sweep would all write the one name that the remaps are there to tell apart.
+  files.always_in_scratch |= !files.remaps.empty();
   for (const std::string& path : {command.output, command.error}) {
     if (!path.empty()) shipment.protected_paths.push_back(path);
   }

@@ -6,7 +6,7 @@
 #include "launcher/run/job_usage.hpp"
 #include "launcher/run/request_plan.hpp"
 #include "launcher/run/shipments.hpp"
-#include "launcher/staging/eviction_list.hpp"
+#include "launcher/staging/checkpoint.hpp"
 #include "launcher/variables/defaults.hpp"
 #include "launcher/variables/threads.hpp"
 #include "rank_mapper/text.hpp"
@@ -69,8 +69,8 @@ void SubmittedJob::plan_shipment(const std::vector<classad::Ad>& procs) {
              request_ ? &*request_ : nullptr);
   }
   if (!shipment_->after_eviction) return;
-  shipment_->eviction_list = nodes_[0].command.folder + "/.muster-evicted." + grant_.job();
-  if (job_.integer("NumJobStarts").value_or(0) > 1) staging::restore_evicted_files(*shipment_);
+  shipment_->checkpoint = nodes_[0].command.folder + "/.muster-evicted." + grant_.job();
+  if (job_.integer("NumJobStarts").value_or(0) > 1) staging::Checkpoint(shipment_->checkpoint).restore(*shipment_);
 }
 
 void SubmittedJob::read_starter(const submit::StarterCall& call) {
@@ -109,8 +109,8 @@ leader::Settings SubmittedJob::settings() {
 }
 
 streams::Destination SubmittedJob::destination(const std::string& path) const {
-  return {.path = path,
-          .append = job_.integer("NumJobStarts").value_or(0) > 1 || job_.value("MusterAppendOutput").is_true()};
+  const bool shared = job_.value(path == nodes_[0].command.output ? "MusterAppendOut" : "MusterAppendErr").is_true();
+  return {.path = path, .append = shared || job_.integer("NumJobStarts").value_or(0) > 1};
 }
 
 leader::Plan SubmittedJob::plan_starter(std::span<const MapHost> hosts) {

@@ -12,6 +12,7 @@
 
 #include "launcher/os/failure.hpp"
 #include "launcher/os/machine.hpp"
+#include "launcher/staging/checkpoint.hpp"
 #include "launcher/staging/paths.hpp"
 
 namespace muster::staging {
@@ -41,10 +42,12 @@ bool have_same_bytes(const std::string& one, const std::string& other) {
 }
 
 /// The folder that the job's owner chose for `name`, and the rest of the way, which the job chose.
-std::pair<fs::path, fs::path> route_of(const NodeFiles& node, const fs::path& name, bool is_folder) {
+std::pair<fs::path, fs::path> route_of(const NodeFiles& node, const fs::path& name, bool is_folder,
+                                       std::set<std::string>& used_remaps) {
   for (fs::path start = name; !start.empty(); start = start.parent_path()) {
     const auto remap = node.remaps.find(start);
     if (remap == node.remaps.end()) continue;
+    used_remaps.insert(remap->first);
     const fs::path target = remap->second;
     if (target == kNowhere) return {};
     if (start != name || is_folder) return {target, name.lexically_relative(start)};
@@ -109,7 +112,7 @@ void Delivery::begin(size_t host, const wire::Piece& piece) {
 
 /// Makes the folders on the way. Returns a path without links, or nothing if the file is not wanted.
 std::string Delivery::prepare_destination(const NodeFiles& node, const std::string& name, bool is_folder) {
-  const auto [chosen, rest] = route_of(node, name, is_folder);
+  const auto [chosen, rest] = route_of(node, name, is_folder, used_remaps_);
   if (chosen.empty()) return "";
   const std::string shown = (chosen / rest).lexically_normal();
   std::error_code error;
@@ -137,12 +140,34 @@ void Delivery::write(size_t host, const wire::Piece& piece) {
   arriving_.erase(host);
 }
 
-std::vector<Delivery::Delivered> Delivery::commit() {
+void Delivery::commit(bool for_next_attempt) {
   while (!arriving_.empty()) discard(arriving_.begin()->first);
-  std::vector<Delivered> delivered;
-  for (auto& [destination, copies] : arrived_) commit_copies(destination, copies, delivered);
+  if (!shipment_.checkpoint.empty()) for_next_attempt ? save_checkpoint() : Checkpoint(shipment_.checkpoint).remove();
+  for (auto& [destination, copies] : arrived_) commit_copies(destination, copies);
   arrived_.clear();
-  return delivered;
+}
+
+void Delivery::save_checkpoint() {
+  Checkpoint checkpoint(shipment_.checkpoint);
+  try {
+    for (const auto& [destination, copies] : arrived_) {
+      for (const Copy& copy : copies) checkpoint.add(copy.node, copy.name, copy.hidden);
+    }
+  } catch (const fs::filesystem_error& error) {
+    checkpoint.remove();
+    notes_.push_back(std::format("the next attempt will start afresh: cannot write {}: {}", shipment_.checkpoint,
+                                 error.code().message()));
+  }
+}
+
+std::vector<std::string> Delivery::unused_remaps() const {
+  std::set<std::string> names;
+  for (const NodeFiles& node : shipment_.nodes) {
+    for (const auto& [name, target] : node.remaps) {
+      if (!used_remaps_.contains(name) && target != kNowhere) names.insert(name);
+    }
+  }
+  return {names.begin(), names.end()};
 }
 
 bool Delivery::is_taken(const std::string& path) const {
@@ -154,8 +179,7 @@ bool Delivery::is_taken(const std::string& path) const {
 }
 
 /// The lowest node's file gets the name. Each different one becomes NAME.nodeN.
-void Delivery::commit_copies(const std::string& destination, std::vector<Copy>& copies,
-                             std::vector<Delivered>& delivered) {
+void Delivery::commit_copies(const std::string& destination, std::vector<Copy>& copies) {
   std::ranges::stable_sort(copies, {}, &Copy::node);
   std::vector<std::string> kept;
   if (is_taken(destination)) kept.push_back(destination);
@@ -172,9 +196,8 @@ void Delivery::commit_copies(const std::string& destination, std::vector<Copy>& 
     if (same == kept.end() && ::rename(copy.hidden.c_str(), path.c_str()) != 0) {
       failures_.try_emplace(shipment_.nodes[copy.node].host,
                             std::format("cannot write {}: {}", path, error_text(errno)));
-    } else {
-      if (same == kept.end()) kept.push_back(path);
-      delivered.push_back({copy.node, copy.name, path});
+    } else if (same == kept.end()) {
+      kept.push_back(path);
     }
     ::unlink(copy.hidden.c_str());
   }

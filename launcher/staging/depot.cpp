@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <format>
@@ -132,7 +133,7 @@ void Depot::finish_files() {
     struct stat status{};
     ::futimens(file.fd.get(), times.data());
     ::fstat(file.fd.get(), &status);
-    if (!restored_) inputs_[file.path] = version_of(status);
+    if (!restored_) inputs_[fs::path(file.path).lexically_normal()] = version_of(status);
   }
 }
 
@@ -168,11 +169,14 @@ void Depot::collect(const wire::Collect& order) {
     const std::string& folder = folders_.at(wish.node());
     wishes[wish.node()] = wish;
     if (wish.changed()) sources.push_back({folder, {{wish.node()}}});
+    if (wish.changed() && !wish.deep()) list_written_folders(folder, found);
     for (const wire::Collect::Named& named : wish.named()) {
       const std::string path = fs::path(folder) / named.path();
       if (::access(path.c_str(), F_OK) != 0) continue;
       found.add_paths(named.path());
-      sources.push_back({path, {{wish.node(), named.name()}}});
+      Entry entry{{path, {{wish.node(), named.name()}}}};
+      ::stat(path.c_str(), &entry.status);
+      if (is_output(entry, wish)) sources.push_back(std::move(entry.source));
     }
   }
   send(reply);
@@ -181,15 +185,40 @@ void Depot::collect(const wire::Collect& order) {
                   [this](wire::Transfer& parcel) { send(parcel); });
 }
 
+void Depot::list_written_folders(const std::string& folder, wire::Found& found) const {
+  const auto is_written = [this](const fs::directory_entry& file) {
+    Entry entry{{file.path()}};
+    return !file.path().native().contains("/__pycache__/") && ::lstat(file.path().c_str(), &entry.status) == 0 &&
+           S_ISREG(entry.status.st_mode) && !is_unchanged_input(entry);
+  };
+  try {
+    for (const fs::directory_entry& top : fs::directory_iterator(folder)) {
+      const std::string name = top.path().filename();
+      if (top.is_symlink() || !top.is_directory() || name.starts_with('.')) continue;
+      if (std::ranges::any_of(fs::recursive_directory_iterator(top), is_written)) found.add_folders_left(name + "/");
+    }
+  } catch (const fs::filesystem_error&) {
+    return;  // It is only a remark.
+  }
+}
+
+bool Depot::is_unchanged_input(const Entry& entry) const {
+  const auto input = inputs_.find(fs::path(entry.source.path).lexically_normal());
+  return input != inputs_.end() && input->second == version_of(entry.status);
+}
+
 bool Depot::is_output(const Entry& entry, const wire::Collect::Node& wish) const {
-  if (!wish.changed()) return true;
-  if (S_ISDIR(entry.status.st_mode)) return wish.deep();
   const std::string& name = entry.source.places[0].name;
-  if (!S_ISREG(entry.status.st_mode) || name == ".job.ad" || name == ".machine.ad") return false;
+  if (name == ".job.ad" || name == ".machine.ad") return entry.source.named;
+  if (!wish.changed()) {
+    const auto holds_it = [&](const std::string& input) { return input.empty() || part_after(input, name); };
+    return std::ranges::none_of(wish.only_if_changed(), holds_it) || !is_unchanged_input(entry);
+  }
+  if (S_ISDIR(entry.status.st_mode)) return wish.deep();
+  if (!S_ISREG(entry.status.st_mode)) return false;
   // A link to a file elsewhere is the job's way to read that file, and none of its work.
   if (fs::is_symlink(entry.source.path) && !leads_into(entry.source.path, folders_.at(wish.node()))) return false;
-  const auto input = inputs_.find(entry.source.path);
-  return input == inputs_.end() || input->second != version_of(entry.status);
+  return !is_unchanged_input(entry);
 }
 
 }  // namespace muster::staging

@@ -39,6 +39,8 @@ class Depot {
   void fail(const std::string& why);
   void keep_scratch(bool keep) const;
   void collect(const wire::Collect& order);
+  void list_written_folders(const std::string& folder, wire::Found& found) const;
+  bool is_unchanged_input(const Entry& entry) const;
   bool is_output(const Entry& entry, const wire::Collect::Node& wish) const;
 
   os::EventLoop& loop_;

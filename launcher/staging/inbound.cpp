@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <format>
 
 #include "launcher/os/failure.hpp"
-#include "launcher/staging/eviction_list.hpp"
 #include "launcher/staging/paths.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -14,6 +14,16 @@ namespace muster::staging {
 namespace {
 
 constexpr size_t kMostNotes = 5;
+
+bool would_return_to_source(const NodeFiles& node, const Input& input) {
+  namespace fs = std::filesystem;
+  const auto is_remapped = [&](const auto& remap) {
+    return part_after(input.name, remap.first) || part_after(remap.first, input.name);
+  };
+  return (fs::path(input.source) / "").lexically_normal() ==
+             (fs::path(node.folder) / input.name / "").lexically_normal() &&
+         std::ranges::none_of(node.remaps, is_remapped);
+}
 
 }  // namespace
 
@@ -43,6 +53,12 @@ void Inbound::take(size_t host, const wire::Transfer& message) {
   }
   if (state == hosts_.end() || state->second.step != Step::kSending) return;
   if (message.has_found()) state->second.found.insert(message.found().paths().begin(), message.found().paths().end());
+  if (const auto& folders = message.found().folders_left();
+      !folders.empty() && !std::exchange(told_of_folders_, true)) {
+    callbacks_.on_notice(
+        std::format("the job wrote into {}, and folders come back only if transfer_output_files names them",
+                    abridged_list({folders.begin(), folders.end()})));
+  }
   if (!message.has_parcel()) return;
   wire::Transfer credit;
   credit.set_credit(true);
@@ -61,6 +77,10 @@ bool Inbound::wants_outputs() {
   const bool wanted = ending_->evicted ? shipment_.after_eviction
                                        : shipment_.only_after_code.value_or(ending_->exit_code) == ending_->exit_code;
   if (wanted) delivery_.emplace(shipment_, in_place_since_);
+  if (!wanted && !ending_->evicted && ending_->exit_code == 0)
+    callbacks_.on_notice(
+        std::format("no outputs came back, since the job exited with 0 and its success_exit_code is {}",
+                    *shipment_.only_after_code));
   return wanted;
 }
 
@@ -73,6 +93,9 @@ void Inbound::collect(size_t host) {
     wish.set_node(node);
     wish.set_changed(!outputs);
     wish.set_deep(shipment_.deep);
+    for (const Input& input : shipment_.nodes[node].inputs) {
+      if (outputs && would_return_to_source(shipment_.nodes[node], input)) wish.add_only_if_changed(input.name);
+    }
     for (const NamedOutput& output : outputs.value_or(std::vector<NamedOutput>())) {
       wire::Collect::Named& named = *wish.add_named();
       named.set_path(output.path);
@@ -121,7 +144,10 @@ void Inbound::settle_if_complete() {
   const auto is_busy = [](const auto& host) { return host.second.step <= Step::kSending; };
   if (!delivery_ || hosts_.empty() || std::ranges::any_of(hosts_, is_busy)) return;
   progress_.end();
-  keep_eviction_list(delivery_->commit());
+  delivery_->commit(ending_->evicted);
+  if (const std::vector<std::string> unused = delivery_->unused_remaps(); !unused.empty() && !ending_->evicted)
+    callbacks_.on_notice(
+        std::format("transfer_output_remaps names {}, and nothing of that name came back", abridged_list(unused)));
   const std::vector<std::string>& notes = delivery_->notes();
   for (size_t note = 0; note < std::min(notes.size(), kMostNotes); ++note) callbacks_.on_notice(notes[note]);
   if (notes.size() > kMostNotes) callbacks_.on_notice(std::format("and {} more like these", notes.size() - kMostNotes));
@@ -142,16 +168,6 @@ void Inbound::settle_if_complete() {
     kept.push_back(peers_[host].name + ":" + scratch.substr(0, scratch.rfind('/')));
   }
   if (!kept.empty()) failure_ += "; they are kept in " + join(kept, ", ");
-}
-
-void Inbound::keep_eviction_list(const std::vector<Delivery::Delivered>& delivered) const {
-  if (shipment_.eviction_list.empty()) return;
-  try {
-    if (ending_->evicted) return write_eviction_list(shipment_.eviction_list, delivered);
-    ::unlink(shipment_.eviction_list.c_str());
-  } catch (const Failure& failure) {
-    callbacks_.on_notice(std::format("the next attempt will start afresh: {}", failure.what()));
-  }
 }
 
 void Inbound::settle(size_t host, bool keep) const {

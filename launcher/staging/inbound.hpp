@@ -48,7 +48,6 @@ class Inbound {
   void collect(size_t host);
   void settle_if_complete();
   void settle(size_t host, bool keep) const;
-  void keep_eviction_list(const std::vector<Delivery::Delivered>& delivered) const;
   std::optional<std::string> missing_output() const;
 
   const Shipment& shipment_;
@@ -58,6 +57,7 @@ class Inbound {
   /// Those with nodes in scratch, until they are settled.
   std::map<size_t, Host> hosts_;
   bool given_up_ = false;
+  bool told_of_folders_ = false;
   std::optional<timespec> in_place_since_;
   std::optional<Ending> ending_;
   std::optional<Delivery> delivery_;

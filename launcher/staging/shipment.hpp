@@ -60,8 +60,8 @@ struct Shipment {
   std::optional<int> only_after_code;
   /// They come back also from a job that is stopped, or that loses a host...
   bool after_eviction = false;
-  /// ...and are then listed here, for the next attempt.
-  std::string eviction_list;
+  /// ...and are then also kept in this folder, for the next attempt.
+  std::string checkpoint;
 };
 
 }  // namespace muster::staging

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <format>
+#include <map>
 
 #include "launcher/os/failure.hpp"
 #include "launcher/submit/job_command.hpp"
@@ -71,27 +72,33 @@ void check_writable(JobDraft& job, const Setting& setting) {
   if (setting.value.starts_with('"')) job.note(setting, "the quotes become part of the file's name");
 }
 
+bool is_same_path(std::string_view folder, std::string_view name, std::string_view other_folder,
+                  std::string_view other) {
+  namespace fs = std::filesystem;
+  return fs::path(absolute_path(folder, name)).lexically_normal() ==
+         fs::path(absolute_path(other_folder, other)).lexically_normal();
+}
+
 /// Writing the file that `setting` names would destroy what another command reads or writes there.
 void refuse_same_file(JobDraft& job, const Setting& setting, std::initializer_list<std::string_view> others) {
-  const auto whole = [](std::string_view folder, const Setting& each) {
-    return std::filesystem::path(absolute_path(folder, each.value)).lexically_normal();
-  };
   for (const std::string_view command : others) {
     const std::optional<Setting> other = job.get(command);
     if (!other || file_name_of(other->value) != file_name_of(setting.value)) continue;
-    if (whole(command == "executable" ? job.submitter.folder : job.folder(), *other) == whole(job.folder(), setting)) {
+    if (is_same_path(command == "executable" ? job.submitter.folder : job.folder(), other->value, job.folder(),
+                     setting.value)) {
       setting.fail(std::format("this is also the job's {}, which would be overwritten; name another file", command));
     }
   }
 }
 
-void set_stream(JobDraft& job, std::string_view command, std::string_view attribute) {
-  std::optional<Setting> setting = job.get(command);
-  if (setting && setting->value != kNoFile) {
-    check_writable(job, *setting);
-    refuse_same_file(job, *setting, {"input", "executable", "log"});
+/// A job that works in its own folder would find such an input emptied.
+void refuse_if_listed_input(JobDraft& job, const Setting& setting) {
+  const std::optional<Setting> inputs = job.get("transfer_input_files");
+  if (!inputs || !inputs->value.contains(file_name_of(setting.value))) return;
+  for (const std::string_view name : words(inputs->value, ",\n\"")) {
+    if (is_same_path(job.folder(), trim(name), job.folder(), setting.value))
+      setting.fail("this is also in transfer_input_files, and would be overwritten; name another file");
   }
-  job.set_string(attribute, setting ? std::move(setting->value) : std::string(kNoFile));
 }
 
 std::string transfer_mode(JobDraft& job) {
@@ -99,6 +106,16 @@ std::string transfer_mode(JobDraft& job) {
   if (!setting) return "IF_NEEDED";
   if (equal_ignoring_case(setting->value, "true")) return "YES";
   return equal_ignoring_case(setting->value, "false") ? "NO" : setting->one_of("YES, NO, IF_NEEDED");
+}
+
+void set_stream(JobDraft& job, std::string_view command, std::string_view attribute) {
+  std::optional<Setting> setting = job.get(command);
+  if (setting && setting->value != kNoFile) {
+    check_writable(job, *setting);
+    refuse_same_file(job, *setting, {"input", "executable", "log"});
+    if (transfer_mode(job) != "YES") refuse_if_listed_input(job, *setting);
+  }
+  job.set_string(attribute, setting ? std::move(setting->value) : std::string(kNoFile));
 }
 
 void refuse_url(const Setting& setting) {
@@ -154,6 +171,7 @@ void set_log(JobDraft& job) {
   setting->value = with_node(std::move(setting->value), 0);
   check_writable(job, *setting);
   if (setting->value != kNoFile) refuse_same_file(job, *setting, {"input", "executable"});
+  refuse_if_listed_input(job, *setting);
   job.set_string("UserLog", with_node(absolute_path(job.folder(), setting->value), 0));
 }
 
@@ -170,7 +188,16 @@ void set_transfer_inputs(JobDraft& job) {
   const std::optional<Setting> setting = job.get("transfer_input_files");
   if (!setting) return;
   const std::vector<std::string> names = transfer_list(job, *setting);
-  for (const std::string& name : names) check_readable(job, *setting, name);
+  std::map<std::string_view, std::string_view> by_arrival;
+  for (const std::string& name : names) {
+    check_readable(job, *setting, name);
+    const auto [first, is_new] = by_arrival.emplace(file_name_of(name), name);
+    if (!is_new && first->second != name && !name.ends_with('/') && !job.flag("preserve_relative_paths", false))
+      job.note(
+          *setting,
+          std::format("{} and {} arrive under one name, so only the later is there; set preserve_relative_paths = true",
+                      first->second, name));
+  }
   if (!names.empty()) job.set_string("TransferInput", join(names, ","));
 }
 

@@ -59,6 +59,7 @@ def test_mpirun_in_the_vanilla_universe_is_one_world(pool, mpi_program, mpi):
 
 @pytest.mark.parametrize("lines", [["input = data", "output = ./data"], ["input = data", "log = data"],
                                    ["log = data", "error = data"],
+                                   ["transfer_input_files = data", "output = data"],
                                    ["initialdir = ..", "executable = data", "output = work/data"]])
 def test_a_file_that_the_job_would_destroy_is_refused(pool, lines):
     pool.host.write("data", "b\na\n", 0o755)
@@ -72,6 +73,12 @@ def test_jobs_that_share_an_output_file_all_appear_in_it_and_failures_are_counte
                                "output = out\nqueue 9\n")
     assert "7 more jobs failed" in pool.fails(1, "submit", "--wait", "job.sub")
     assert sorted(pool.read("out").splitlines()) == [str(number) for number in range(9)]
+
+
+def test_remaps_keep_a_sweeps_results_apart_in_a_shared_folder(pool):
+    run(pool, "mkdir made; echo $1 >made/r", "arguments = $(Process)", "transfer_output_files = made/r",
+        'transfer_output_remaps = "made/r = r.$(Process)"', "queue")
+    assert [pool.read(f"r.{number}") for number in (0, 1)] == ["0\n", "1\n"]
 
 
 @pytest.mark.parametrize("line, hint", [("error = ~/errors/e", "write $ENV(HOME)"),

@@ -250,6 +250,28 @@ def test_thousands_of_small_files_go_there_and_back(site):
     site.head.run("diff -r in back", cwd=site.name)
 
 
+def test_each_job_of_a_sweep_resumes_from_its_own_state(site):
+    marks = site.hosts.alice.make_folder(site.hosts.work / "sweep-marks")
+    site.describe(f"test -e {marks}/$1 && exec cp state resumed.$1; echo $1 >state; touch {marks}/$1; exec sleep 60",
+                  "when_to_transfer_output = ON_EXIT_OR_EVICT", "arguments = $(Process)", "queue")
+    job = site.muster("submit", "--terse", "job.sub").stdout.strip()
+    wait_until(lambda: len(list(marks.iterdir())) == 2, "the first attempts")
+    for verb in ("hold", "release", "wait"):
+        site.muster(verb, job)
+    assert [site.read(f"resumed.{number}") for number in (0, 1)] == ["0\n", "1\n"]
+
+
+def test_an_unchanged_input_does_not_undo_a_change_to_its_original(site):
+    before = site.write("results/notes", "old").stat().st_ino
+    site.run("echo made >results/r", "transfer_input_files = results", "transfer_output_files = results")
+    assert ((site.folder / "results/notes").stat().st_ino, site.read("results/r")) == (before, "made\n")
+
+
+def test_what_does_not_come_back_is_noted(site):
+    said = site.run("mkdir results; touch results/r", 'transfer_output_remaps = "misspelt = x"').stderr
+    assert "wrote into results/" in said and "remaps names misspelt" in said
+
+
 def test_outputs_come_back_after_a_time_limit_and_after_ctrl_c(site):
     site.run("touch so_far; exec sleep 60", "allowed_execute_duration = 2", code=124)
     site.write("tool", "#!/bin/sh\ntouch partial; echo ready; exec sleep 60\n")

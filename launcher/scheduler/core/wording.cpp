@@ -22,7 +22,8 @@ struct Side {
 };
 
 std::string misspelling_hint(const std::string& name, const Ad& ad) {
-  if (ad.find(name) != nullptr) return "";
+  // A job that wants no GPUs has no such attribute, and it is no slip for RequestCpus.
+  if (ad.find(name) != nullptr || equal_ignoring_case(name, "RequestGPUs")) return "";
   std::vector<std::string_view> known;
   ad.for_each([&](std::string_view attribute, const Expression&) { known.push_back(attribute); });
   return suggestion(name, known);
