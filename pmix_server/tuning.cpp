@@ -4,7 +4,9 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
+#include "rank_mapper/lines.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::pmix_server {
@@ -31,17 +33,9 @@ std::string value_of(const Variables& variables, const std::string& name) {
 
 /// Adds a file's "name = value" lines, under `prefix`, to settings that do not have them yet.
 void read_settings(const fs::path& path, const std::string& prefix, Variables& settings) {
-  Variables own;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    const std::string_view text = trim(std::string_view(line).substr(0, line.find('#')));
-    const size_t equals = text.find('=');
-    if (equals == std::string_view::npos) continue;
-    std::string value(trim(text.substr(equals + 1)));
-    std::erase(value, '"');
-    own[prefix + std::string(trim(text.substr(0, equals)))] = value;
-  }
-  settings.merge(own);
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  for (const auto& [name, value] : parse_settings(text.view())) settings.emplace(prefix + name, value);
 }
 
 /// The user's and the site's files, as the variables that would replace them.

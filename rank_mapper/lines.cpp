@@ -34,4 +34,14 @@ void for_each_line(std::string_view text, std::string_view file_name,
   }
 }
 
+std::map<std::string, std::string> parse_settings(std::string_view text) {
+  std::map<std::string, std::string> settings;
+  while (!text.empty()) {
+    const std::string_view line = split(take_line(text), '#')[0];
+    if (const size_t equals = line.find('='); equals != std::string_view::npos)
+      settings[std::string(trim(line.substr(0, equals)))] = replace_all(trim(line.substr(equals + 1)), "\"", "");
+  }
+  return settings;
+}
+
 }  // namespace muster

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 #include <string_view>
 
 namespace muster {
@@ -15,5 +17,8 @@ std::string_view take_line(std::string_view& text);
 /// An InputError from it gains "FILE:LINE: " in front.
 void for_each_line(std::string_view text, std::string_view file_name,
                    const std::function<void(std::string_view)>& read);
+
+/// The "name = value" lines of an Open MPI or UCX settings file. Of two with one name, the later counts.
+std::map<std::string, std::string> parse_settings(std::string_view text);
 
 }  // namespace muster

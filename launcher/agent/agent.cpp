@@ -143,6 +143,7 @@ void Agent::take_job(wire::Job job) {
     mpi_.server().set_job(context_.job.tag(), {node_names.begin(), node_names.end()},
                           context_.job.store() == wire::Job::LEAN);
   ::umask(context_.job.umask());
+  os::raise_soft_limits(std::span(context_.job.soft_limits().data(), context_.job.soft_limits_size()));
   write_host_files(context_.session, context_.job);
   ranks_.emplace(loop_, *leader_, mpi_, context_, [this] { advance_ending(); });
   guests_.emplace(loop_, *leader_, context_, cpus_, [this] { advance_ending(); });

@@ -1,5 +1,7 @@
 #include "launcher/agent/guests.hpp"
 
+#include <algorithm>
+
 #include "launcher/agent/other_launchers.hpp"
 #include "launcher/agent/site_slot.hpp"
 #include "launcher/wire/call_message.hpp"
@@ -60,7 +62,9 @@ void Guests::start(wire::StartGuest& request, const std::map<uint32_t, os::Comma
   wire::AgentOrder& order = *message.mutable_order() = std::move(*request.mutable_order());
   order.mutable_cpus()->Assign(cpus.begin(), cpus.end());
   if (request.has_node() && nodes.contains(request.node())) lend_surroundings(nodes.at(request.node()), order);
+  if (request.gpu_count() > 0) guest.gpus = least_used_gpus(request.gpu_count());
   *order.mutable_gpus() = context_.order.gpus();
+  if (!guest.gpus.empty()) order.mutable_gpus()->Assign(guest.gpus.begin(), guest.gpus.end());
   order.set_work_folder(work_folder_);
   order.set_cpus_shared(context_.order.cpus_shared());
   try {
@@ -80,6 +84,16 @@ void Guests::start(wire::StartGuest& request, const std::map<uint32_t, os::Comma
   guest.link->send(message);
   guest.link->receive<wire::FromNewAgent>([&guest](wire::FromNewAgent& report) { guest.failure = report.failure(); },
                                           [this, call](const std::string&) { ended(call); });
+}
+
+std::vector<std::string> Guests::least_used_gpus(size_t count) const {
+  std::vector<std::string> ids(context_.order.gpus().begin(), context_.order.gpus().end());
+  std::ranges::stable_sort(ids, {}, [&](const std::string& id) {
+    return std::ranges::count_if(agents_,
+                                 [&](const auto& guest) { return std::ranges::contains(guest.second.gpus, id); });
+  });
+  ids.resize(std::min(ids.size(), count));
+  return ids;
 }
 
 void Guests::ended(uint64_t call) {

@@ -31,10 +31,12 @@ class Guests {
   struct Guest {
     std::unique_ptr<wire::Link> link;
     rank_mapper::CpuList taken;
+    std::vector<std::string> gpus;
     std::string failure;
   };
 
   void accept(os::Fd connection);
+  std::vector<std::string> least_used_gpus(size_t count) const;
   void ended(uint64_t call);
 
   os::EventLoop& loop_;

@@ -63,6 +63,14 @@ void MpiHost::aborted(const mpi::Process& process, int code) {
 }
 
 void MpiHost::ask(mpi::Question question, pmix_server::OnAnswer on_answer) {
+  if (question.has_spawn()) {
+    // Open MPI passes its settings on to children, which may start on hosts that have no such folder.
+    for (mpi::Spawn::Part& part : *question.mutable_spawn()->mutable_parts()) {
+      auto& variables = *part.mutable_program()->mutable_environment();
+      const auto is_ours = [&](const mpi::Entry& entry) { return entry.value().starts_with(session_.folder); };
+      variables.erase(std::remove_if(variables.begin(), variables.end(), is_ours), variables.end());
+    }
+  }
   wire::ToLeader message;
   message.mutable_question()->set_id(next_question_);
   *message.mutable_question()->mutable_question() = std::move(question);

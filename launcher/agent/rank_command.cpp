@@ -189,11 +189,17 @@ os::Command rank_command(const JobContext& context, const PreparedProgram& progr
            {"MUSTER_CPUS", std::to_string(rank.cpu_count())},
            {"MUSTER_CPU_LIST", rank_mapper::format_cpu_list(command.cpus.empty() ? context.cpus : command.cpus)},
            {"MUSTER_JOB", context.job.name()},
+           {"MUSTER_FOLDER", command.folder},
            {"MUSTER_HOSTFILE", host_file(context.session)},
            {"MUSTER_SOCKET", call_socket(context.session)}},
           environment);
   if (!rank.job_ad().empty()) add_submitted_job_variables(context, rank, environment);
-  if (rank.has_gpus()) overlay(variables::gpu_variables(rank.gpus()), environment);
+  if (rank.has_gpus()) {
+    // As defaults, so that an mpirun call can tell whether its script has changed them.
+    const os::Environment gpus = variables::gpu_variables(rank.gpus());
+    for (const auto& variable : gpus) environment.erase(variable.first);
+    variables::add_defaults(gpus, environment);
+  }
   if (context.job.visible_cpus()) variables::show_only_own_cpus(environment);
   variables::add_defaults(variables::thread_variables(rank.cpu_count(), context.job.reserved(), environment),
                           environment);

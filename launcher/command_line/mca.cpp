@@ -2,7 +2,9 @@
 
 #include <format>
 
+#include "launcher/os/fd.hpp"
 #include "rank_mapper/input_error.hpp"
+#include "rank_mapper/lines.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::command_line {
@@ -91,22 +93,35 @@ void apply_mca(Draft& draft, const Setting& parameter, std::string_view name, st
   }
 }
 
+std::map<std::string, Setting> users_mca_file(const Variables& environment) {
+  const auto home = environment.find("HOME");
+  std::map<std::string, Setting> parameters;
+  if (home == environment.end()) return parameters;
+  const std::string path = home->second + "/.openmpi/mca-params.conf";
+  for (const auto& [name, value] : parse_settings(os::read_file_or_empty(path)))
+    parameters[name] = {std::format("{} in {}", name, path), value};
+  return parameters;
+}
+
+void apply_inherited_mca(Draft& draft, const Setting& parameter, std::string_view name) {
+  // Inside a job Muster itself sets host files and binding policies, for a script that reaches a real mpirun.
+  const bool in_job = draft.caller.environment.contains("MUSTER_JOB");
+  if (parameter.value.empty() || (in_job && (name.ends_with("_hostfile") || name.ends_with("_binding_policy")))) return;
+  blame(parameter.source, [&] {
+    // A site's modules may have set it, so refusing would leave the user stuck.
+    if (!steer(draft, parameter, name) && changes_job(parameter, name))
+      draft.note_no_effect(parameter.source, "Muster cannot honour this parameter");
+  });
+}
+
 void apply_steering_variables(Draft& draft) {
   const Variables& variables = draft.caller.environment;
-  // Inside a job Muster itself sets host files and binding policies, for a script that reaches a real mpirun.
   const bool in_job = variables.contains("MUSTER_JOB");
   for (const auto& [name, value] : variables) {
     if (value.empty()) continue;
     const Setting variable{name, value};
     if (name.starts_with("OMPI_MCA_") || name.starts_with("PRTE_MCA_")) {
-      const std::string_view parameter = std::string_view(name).substr(std::string_view("OMPI_MCA_").size());
-      if (in_job && (parameter.ends_with("_hostfile") || parameter.ends_with("_binding_policy"))) continue;
-      blame(name, [&] {
-        // A site's modules may have set it, so refusing would leave the user stuck.
-        if (!steer(draft, variable, parameter) && changes_job(variable, parameter)) {
-          draft.note_no_effect(variable.source, "Muster cannot honour this parameter");
-        }
-      });
+      apply_inherited_mca(draft, variable, std::string_view(name).substr(std::string_view("OMPI_MCA_").size()));
     } else if (name == "HYDRA_HOST_FILE" && !in_job) {
       draft.default_host_file = variable;
     } else if (name == "HYDRA_IFACE") {

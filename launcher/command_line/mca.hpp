@@ -14,4 +14,10 @@ void apply_mca(Draft& draft, const Setting& parameter, std::string_view name, st
 /// Honours the caller's variables that would steer mpirun or Hydra. Call it first, so that options override them.
 void apply_steering_variables(Draft& draft);
 
+/// The parameters in ~/.openmpi/mca-params.conf, by name.
+std::map<std::string, Setting> users_mca_file(const Variables& environment);
+
+/// One from that file or from a variable. The ranks read those themselves, so only what steers mpirun has an effect.
+void apply_inherited_mca(Draft& draft, const Setting& parameter, std::string_view name);
+
 }  // namespace muster::command_line

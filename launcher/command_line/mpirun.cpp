@@ -156,16 +156,25 @@ Dialect dialect_of_caller(const Draft& draft) {
   return hydra ? Dialect::kHydra : Dialect::kOpenMpi;
 }
 
-}  // namespace
-
-LaunchRequest parse_mpirun(std::span<const std::string> arguments, const Caller& caller) {
+Draft read_line(Words arguments, const Caller& caller, const std::map<std::string, Setting>& mca_file) {
   Draft draft(caller);
+  for (const auto& [name, parameter] : mca_file) apply_inherited_mca(draft, parameter, name);
   apply_steering_variables(draft);
   Parser parser(draft);
   parser.read(arguments);
   parser.read_app_file();
   if (!draft.dialect) draft.dialect = dialect_of_caller(draft);
-  return finish(std::move(draft));
+  return draft;
+}
+
+}  // namespace
+
+LaunchRequest parse_mpirun(std::span<const std::string> arguments, const Caller& caller) {
+  Draft draft = read_line(arguments, caller, {});
+  // The file yields to the line, and only the line says whether the file is meant.
+  const auto mca_file =
+      draft.dialect == Dialect::kOpenMpi ? users_mca_file(caller.environment) : std::map<std::string, Setting>();
+  return finish(mca_file.empty() ? std::move(draft) : read_line(arguments, caller, mca_file));
 }
 
 }  // namespace muster::command_line

@@ -17,6 +17,7 @@ namespace {
 
 /// Long enough for calls that a script started together to have all arrived.
 constexpr std::chrono::seconds kMismatchPatience{2};
+constexpr std::chrono::seconds kLongestWaitForSpareCpus{5};
 
 /// In place of a caller's host: it is outside the job, and linked to the leader itself.
 constexpr size_t kOutside = SIZE_MAX;
@@ -37,8 +38,10 @@ CallBroker::CallBroker(os::EventLoop& loop, const Hosts& hosts, const Monitor& m
       job_name_(std::move(job_name)),
       callbacks_(std::move(callbacks)),
       matcher_(monitor.ranks(0).size()),
-      mismatch_timer_(loop) {
+      mismatch_timer_(loop),
+      overdue_timer_(loop) {
   for (const Host& host : hosts) free_cpus_.push_back(host.slots());
+  unneeded_cpus_ = free_cpus_;
 }
 
 void CallBroker::open(os::EventLoop& loop, const std::string& socket_name, std::map<uint32_t, size_t> host_of_node) {
@@ -91,6 +94,7 @@ void CallBroker::take(size_t host, const wire::GuestEnded& ended) {
   const auto share =
       std::find_if(call.shares.begin(), call.shares.end(), [&](const Share& one) { return one.host == host; });
   free_cpus_[host] += share->cpus;
+  unneeded_cpus_[host] += share->needed_cpus;
   wire::FromBroker notice;
   notice.mutable_agent_failure()->set_index(share - call.shares.begin());
   notice.mutable_agent_failure()->set_message(ended.failure().empty() ? "its agent ended" : ended.failure());
@@ -134,6 +138,7 @@ void CallBroker::reserve(size_t host, const wire::CallMessage& message) {
                                           wanted.name(), host_of_node_.rbegin()->first);
       return reply(host, call.caller, refuse(why, exit_code::kBadInput));
     }
+    share->needed_cpus = std::min(wanted.needed_cpus(), share->cpus);
     call.shares.push_back(*share);
   }
   const CallId id = next_call_++;
@@ -162,9 +167,10 @@ void CallBroker::advance() {
   fail_on_lasting_mismatch();
   if (monitor_.ranks(0)[0].ended && !matcher_.mismatch()) {
     for (const CallMatcher::Follower& follower : matcher_.take_unmatched()) {
-      reply(follower.call, refuse(std::format("node {} called mpirun, and node 0 ended without doing so; the call that "
-                                              "launches a job's world is node 0's",
-                                              follower.rank)));
+      reply(follower.call,
+            refuse(std::format("node {} called mpirun, and node 0 ended without doing so; the call that "
+                               "launches a job's world is node 0's, and in a `while read` loop it needs </dev/null",
+                               follower.rank)));
     }
   }
   for (auto& [id, call] : calls_) {
@@ -191,7 +197,7 @@ void CallBroker::try_to_grant(CallId id, Call& call) {
     if (!std::exchange(watching_, true)) callbacks_.watch_activity();
     return;
   }
-  if (!fit(call)) return;
+  if (!find_room(call)) return;
   call.waiting = false;
   if (is_world) matcher_.launched(id);
   wire::FromBroker answer;
@@ -201,12 +207,14 @@ void CallBroker::try_to_grant(CallId id, Call& call) {
     wire::StartGuest& start = *message.mutable_start_guest();
     start.set_call(id);
     start.set_cpu_count(share.cpus);
+    if (share.cpus > 0) start.set_gpu_count(call.request.gpus_per_slot());
     if (share.node) start.set_node(*share.node);
     *start.mutable_order()->mutable_leader() = call.request.leader();
     start.mutable_order()->set_index(call.live_guests);
     start.mutable_order()->set_mpi(is_world);
     hosts_[share.host].send(message);
     free_cpus_[share.host] -= share.cpus;
+    unneeded_cpus_[share.host] -= share.needed_cpus;
     answer.mutable_grant()->add_hosts()->set_name(hosts_[share.host].facts.name);
     wire::Slot& slot = *answer.mutable_grant()->add_slots();
     slot.set_host(call.live_guests++);
@@ -215,21 +223,41 @@ void CallBroker::try_to_grant(CallId id, Call& call) {
   reply(id, std::move(answer));
 }
 
+bool CallBroker::find_room(Call& call) {
+  const bool movable = call.request.call().movable();
+  if (fit(call.shares, movable, free_cpus_)) return true;
+  std::vector<Share> least = call.shares;
+  for (Share& share : least) share.cpus = share.needed_cpus;
+  if (!fit(least, movable, unneeded_cpus_)) return false;
+  if (call.overdue) {
+    callbacks_.notice(
+        "an mpirun call shares CPUs with the threads of another, since it may be what that one waits for; start both "
+        "with & to keep them apart");
+    call.shares = std::move(least);
+  } else if (!overdue_timer_.running()) {
+    overdue_timer_.start(kLongestWaitForSpareCpus, [this, first_later = next_call_] {
+      for (auto& [id, each] : calls_) each.overdue = id < first_later;
+      advance();
+    });
+  }
+  return call.overdue;
+}
+
 /// Moves a movable call's shares to hosts that have room, if its own have not.
-bool CallBroker::fit(Call& call) const {
-  const auto fits = [this](const Share& share) { return share.cpus <= free_cpus_[share.host]; };
-  if (std::all_of(call.shares.begin(), call.shares.end(), fits)) return true;
-  if (!call.request.call().movable()) return false;
+bool CallBroker::fit(std::vector<Share>& shares, bool movable, std::span<const int> free_cpus) {
+  const auto fits = [&](const Share& share) { return share.cpus == 0 || share.cpus <= free_cpus[share.host]; };
+  if (std::ranges::all_of(shares, fits)) return true;
+  if (!movable) return false;
   std::vector<Share> moved;
-  std::vector<bool> used(hosts_.size());
-  for (Share share : call.shares) {
+  std::vector<bool> used(free_cpus.size());
+  for (Share share : shares) {
     if (share.cpus == 0) continue;
-    for (share.host = 0; share.host < hosts_.size() && (used[share.host] || !fits(share));) ++share.host;
-    if (share.host == hosts_.size()) return false;
+    for (share.host = 0; share.host < used.size() && (used[share.host] || !fits(share));) ++share.host;
+    if (share.host == used.size()) return false;
     used[share.host] = true;
     moved.push_back(share);
   }
-  call.shares = std::move(moved);
+  shares = std::move(moved);
   return true;
 }
 

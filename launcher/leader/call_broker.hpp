@@ -39,6 +39,7 @@ class CallBroker {
     size_t host = 0;
     int cpus = 0;
     std::optional<uint32_t> node;
+    int needed_cpus = 0;
   };
   struct Call {
     size_t host = 0;
@@ -46,6 +47,8 @@ class CallBroker {
     wire::Reserve request;
     std::vector<Share> shares;
     bool waiting = false;
+    /// It has waited so long that the call in its way may be waiting for it, as in a pipeline.
+    bool overdue = false;
     bool caller_gone = false;
     size_t live_guests = 0;
   };
@@ -55,7 +58,8 @@ class CallBroker {
   void offer(size_t host, const wire::CallMessage& message);
   void reserve(size_t host, const wire::CallMessage& message);
   void try_to_grant(CallId id, Call& call);
-  bool fit(Call& call) const;
+  bool find_room(Call& call);
+  static bool fit(std::vector<Share>& shares, bool movable, std::span<const int> free_cpus);
   void fail_on_lasting_mismatch();
   void forget_if_over(CallId id);
   void reply(size_t host, uint64_t caller, wire::FromBroker reply);
@@ -67,11 +71,14 @@ class CallBroker {
   Callbacks callbacks_;
   CallMatcher matcher_;
   std::vector<int> free_cpus_;
+  /// Those that no call's ranks need, although their threads may be on them.
+  std::vector<int> unneeded_cpus_;
   std::map<CallId, Call> calls_;
   std::map<std::pair<size_t, uint64_t>, CallId> by_caller_;
   CallId next_call_ = 0;
   bool watching_ = false;
   os::Timer mismatch_timer_;
+  os::Timer overdue_timer_;
   std::map<uint32_t, size_t> host_of_node_;
   std::map<uint64_t, wire::Link> outsiders_;
   uint64_t next_outsider_ = 0;

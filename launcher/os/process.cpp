@@ -15,6 +15,7 @@
 #include <cstring>
 #include <filesystem>
 #include <format>
+#include <ranges>
 
 #include "launcher/os/failure.hpp"
 #include "rank_mapper/text.hpp"
@@ -100,6 +101,15 @@ class SpawnSettings {
  private:
   std::vector<Fd> moved_;
 };
+
+constexpr std::array<int, 4> kPassedLimits = {RLIMIT_STACK, RLIMIT_CORE, RLIMIT_MEMLOCK, RLIMIT_NOFILE};
+
+void raise_soft_limit(int resource, rlim_t wanted) {
+  rlimit limit{};
+  if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur >= wanted) return;
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  ::setrlimit(resource, &limit);
+}
 
 }  // namespace
 
@@ -213,11 +223,20 @@ ExitWatch::ExitWatch(EventLoop& loop, pid_t pid, Callback on_exit)
 
 void ExitWatch::send_signal(int signal) const { ::syscall(SYS_pidfd_send_signal, process_.get(), signal, nullptr, 0); }
 
-void allow_open_files(size_t count) {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= count) return;
-  limit.rlim_cur = std::min<rlim_t>(count, limit.rlim_max);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+void allow_open_files(size_t count) { raise_soft_limit(RLIMIT_NOFILE, count); }
+
+std::vector<uint64_t> soft_limits() {
+  std::vector<uint64_t> limits;
+  for (const int resource : kPassedLimits) {
+    rlimit limit{};
+    ::getrlimit(resource, &limit);
+    limits.push_back(limit.rlim_cur);
+  }
+  return limits;
+}
+
+void raise_soft_limits(std::span<const uint64_t> limits) {
+  for (const auto [resource, wanted] : std::views::zip(kPassedLimits, limits)) raise_soft_limit(resource, wanted);
 }
 
 std::string installed_path(const std::string& relative) {

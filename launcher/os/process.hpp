@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -78,6 +79,11 @@ class ExitWatch {
 
 /// Raises the limit on open files to `count`, or as near as is allowed. Children inherit it.
 void allow_open_files(size_t count);
+
+/// Those that people raise with `ulimit` before a launch: stack, core files, locked memory and open files.
+std::vector<uint64_t> soft_limits();
+/// As far as is allowed. It lowers none, since a compute host's own are often higher than a login host's.
+void raise_soft_limits(std::span<const uint64_t> limits);
 
 /// A file of this installation, such as "libexec/muster/muster-agent".
 std::string installed_path(const std::string& relative);

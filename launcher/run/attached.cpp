@@ -28,6 +28,8 @@ bool has_input() {
 
 }  // namespace
 
+bool is_in_background() { return os::is_ignored(SIGQUIT); }
+
 void show_map(const command_line::LaunchRequest& request, std::span<const rank_mapper::MapHost> hosts) {
   const auto draw = request.json ? command_line::map_as_json : command_line::draw_map;
   std::fputs(draw(rank_mapper::map_ranks(request.mapping, hosts), hosts, request.programs).c_str(), stdout);
@@ -38,8 +40,9 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
   const DefaultStreams own{
       {.takes_own_input = has_input()}, {.descriptor = STDOUT_FILENO}, {.descriptor = STDERR_FILENO}};
   const auto reserved = std::make_shared<bool>();
-  const auto make_plan = [&request, own, reserved, adjust = std::move(adjust), mask = os::current_umask()](
-                             std::span<const rank_mapper::MapHost> hosts) -> std::optional<leader::Plan> {
+  const auto make_plan =
+      [&request, own, reserved, adjust = std::move(adjust), mask = os::current_umask(),
+       limits = os::soft_limits()](std::span<const rank_mapper::MapHost> hosts) -> std::optional<leader::Plan> {
     if (request.dry_run) {
       show_map(request, hosts);
       return std::nullopt;
@@ -47,6 +50,7 @@ leader::Settings attached_settings(const command_line::LaunchRequest& request,
     leader::Plan plan = plan_request(request, hosts, own);
     plan.job.set_terminal(::isatty(STDOUT_FILENO) == 1 && request.output_file.empty());
     plan.job.set_umask(mask);
+    plan.job.mutable_soft_limits()->Assign(limits.begin(), limits.end());
     plan.job.set_visible_cpus(request.visible_cpus);
     *reserved = hosts[0].reserved;
     // As under mpirun. A folder that the user asked for must be there.

@@ -5,6 +5,9 @@
 
 namespace muster::run {
 
+/// Whether a shell started this command with &, so that others may be launching beside it.
+bool is_in_background();
+
 /// For --dry-run.
 void show_map(const command_line::LaunchRequest& request, std::span<const rank_mapper::MapHost> hosts);
 

@@ -21,7 +21,10 @@ bool keeps_to_tasks(const rank_mapper::MapRequest& mapping, std::span<const MapH
   return spare >= 0 && !mapping.ranks_per_host && !mapping.ranks_per_part;
 }
 
-int run_in_slurm(os::EventLoop& loop, const LaunchRequest& request) {
+int run_in_slurm(os::EventLoop& loop, LaunchRequest request) {
+  // Launches in one allocation know nothing of each other, and would bind to the same cores.
+  if (is_in_background() && request.mapping.binding == rank_mapper::Binding::kAuto)
+    request.mapping.binding = rank_mapper::Binding::kNone;
   std::vector<MapHost> all = starters::slurm_allocation();
   if (!keeps_to_tasks(request.mapping, rank_mapper::narrow_hosts(all, request.hosts))) {
     for (MapHost& host : all) host.rank_limit.reset();

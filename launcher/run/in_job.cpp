@@ -1,6 +1,7 @@
 #include "launcher/run/in_job.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <format>
 
@@ -25,13 +26,20 @@ std::string own_scratch() { return os::environment_value("_CONDOR_SCRATCH_DIR");
 std::string own_work_folder() { return os::environment_value(staging::kWorkFolderVariable); }
 int own_rank() { return static_cast<int>(parse_integer(os::environment_value("MUSTER_RANK")).value_or(0)); }
 
-/// A shell starts a command that ends in & with SIGQUIT ignored.
-bool is_in_background() { return os::is_ignored(SIGQUIT); }
+/// The current folder as every node would spell it. Empty if the script has stayed where it started.
+std::string folder_moved_to() {
+  std::error_code ignored;
+  const auto real = [&](const std::string& path) { return std::filesystem::canonical(path, ignored).string(); };
+  std::string folder = staging::moved_path(real("."), real(os::environment_value("MUSTER_FOLDER")), ".");
+  folder = staging::moved_path(folder, real(own_scratch()), ".");
+  return folder == "." ? "" : folder;
+}
 
 /// The call as every node would spell it.
 wire::Call describe_call(std::span<const std::string> arguments) {
   const std::string session = std::filesystem::path(socket_path()).parent_path();
-  std::string signature = "mpirun";
+  const std::string folder = folder_moved_to();
+  std::string signature = folder.empty() ? "mpirun" : std::format("cd {}; mpirun", shell_quote(folder));
   for (std::string argument : arguments) {
     argument = staging::moved_path(argument, own_work_folder(), "SCRATCH");
     if (!own_scratch().empty()) argument = replace_all(argument, own_scratch(), "SCRATCH");
@@ -65,13 +73,16 @@ std::vector<MapHost> usable_hosts(starters::Broker& job, const wire::Offer& all,
 void ask_for_cpus(LaunchRequest& request, std::span<const MapHost> hosts, wire::Reserve& reserve) {
   std::vector<int> cpus(hosts.size());
   std::transform(hosts.begin(), hosts.end(), cpus.begin(), [](const MapHost& host) { return *host.slots; });
+  std::vector<int> needed = cpus;
   if (!rank_mapper::needs_topology(request.mapping)) {
     const rank_mapper::RankMap map = rank_mapper::map_ranks(request.mapping, hosts);
-    std::vector<int> needed(hosts.size());
+    needed.assign(hosts.size(), 0);
     for (const rank_mapper::RankPlace& rank : map.ranks) needed[rank.host] += request.mapping.cpus_per_rank.value_or(1);
     for (size_t host = 0; host < hosts.size(); ++host) {
       if (is_in_background() || needed[host] == 0) cpus[host] = std::min(cpus[host], needed[host]);
     }
+    const int most_ranks = std::ranges::max(needed) / request.mapping.cpus_per_rank.value_or(1);
+    reserve.set_gpus_per_slot(most_ranks * request.gpus_per_rank.value_or(0));
     for (size_t program = 0; program < map.program_sizes.size(); ++program) {
       request.mapping.programs[program].ranks = map.program_sizes[program];
     }
@@ -81,6 +92,7 @@ void ask_for_cpus(LaunchRequest& request, std::span<const MapHost> hosts, wire::
     wire::HostCpus& wanted = *reserve.add_hosts();
     wanted.set_name(hosts[host].name);
     wanted.set_cpus(cpus[host]);
+    wanted.set_needed_cpus(std::min(needed[host], cpus[host]));
   }
 }
 
@@ -164,6 +176,8 @@ int run_inside_job(os::EventLoop& loop, std::span<const std::string> arguments,
       throw;
     }
   }
+  // Node 0's call passes these on to the ranks.
+  for (const int signal : {SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
   send_call(job, reserve);
   return job.receive().shared_exit_code();
 }

@@ -10,6 +10,7 @@
 #include "launcher/os/fork_server.hpp"
 #include "launcher/os/process.hpp"
 #include "launcher/run/attached.hpp"
+#include "launcher/run/cleared_environment.hpp"
 #include "launcher/run/exec.hpp"
 #include "launcher/run/in_allocation.hpp"
 #include "launcher/run/in_htcondor.hpp"
@@ -41,6 +42,7 @@ int launch(std::span<const std::string> arguments, bool as_mpirun) {
   };
   const auto parse = [&] { return parse_words(arguments); };
   if (is_inside_job()) return run_inside_job(loop, arguments, parse);
+  refuse_if_environment_was_cleared();
   if (htcondor::is_inside_slot()) return run_in_htcondor(loop, arguments, parse_words);
   const command_line::LaunchRequest request = parse();
   if (!request.reply.empty()) {

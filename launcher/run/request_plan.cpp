@@ -1,5 +1,6 @@
 #include "launcher/run/request_plan.hpp"
 
+#include <algorithm>
 #include <format>
 
 #include "launcher/variables/gpus.hpp"
@@ -34,6 +35,26 @@ std::string gpu_share(const wire::Launch::Rank& rank, int local_rank, const comm
     share.push_back(ids ? (*ids)[gpu] : std::to_string(gpu));
   }
   return join(share, ",");
+}
+
+/// What -x names, or a job's script has set, chooses among the reserved GPUs: by their ids, or else by their places.
+void narrow_gpus(wire::Launch::Rank& rank, const command_line::LaunchRequest& request) {
+  auto chosen = variables::visible_gpus(request.programs[rank.program_number()].environment);
+  if (!chosen && request.environment.contains("MUSTER_SOCKET")) chosen = variables::visible_gpus(request.environment);
+  const std::vector<std::string_view> reserved = words(rank.gpus(), ",");
+  if (!chosen || reserved.empty()) return;
+  if (!std::ranges::all_of(*chosen, [&](const std::string& id) { return std::ranges::contains(reserved, id); })) {
+    for (std::string& id : *chosen) {
+      const auto place = static_cast<size_t>(parse_integer(id).value_or(-1));
+      if (place >= reserved.size()) {
+        throw InputError(
+            std::format("rank {} is to see the GPU {}, and the job has only {} on its host; name one of those",
+                        rank.rank(), id, rank.gpus()));
+      }
+      id = reserved[place];
+    }
+  }
+  rank.set_gpus(join(*chosen, ","));
 }
 
 }  // namespace
@@ -76,6 +97,7 @@ leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<
     return streams;
   };
   plan.complete_rank = [&request](wire::Launch::Rank& rank, int local_rank) {
+    narrow_gpus(rank, request);
     if (request.gpus_per_rank) rank.set_gpus(gpu_share(rank, local_rank, request));
   };
   return plan;
@@ -83,11 +105,15 @@ leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<
 
 void spread_over_reservation(command_line::LaunchRequest& request, size_t host_count) {
   rank_mapper::MapRequest& mapping = request.mapping;
-  const bool placed = mapping.map_chosen || mapping.dealing != rank_mapper::Dealing::kFill || mapping.host_count ||
-                      mapping.ranks_per_host || mapping.ranks_per_part || mapping.cpus_per_rank ||
-                      !mapping.rank_file.empty() || !request.hosts.empty();
+  // Taking turns is Hydra's default, and no choice of the user's.
+  const bool dealt = mapping.dealing != rank_mapper::Dealing::kFill && mapping.dealing != rank_mapper::Dealing::kTurns;
+  const bool placed = mapping.map_chosen || dealt || mapping.host_count || mapping.ranks_per_host ||
+                      mapping.ranks_per_part || mapping.cpus_per_rank || !mapping.rank_file.empty() ||
+                      !request.hosts.empty();
   if (placed || mapping.programs.size() > 1 || host_count < 2) return;
-  if (mapping.programs[0].ranks >= static_cast<int>(host_count)) mapping.host_count = static_cast<int>(host_count);
+  if (mapping.programs[0].ranks < static_cast<int>(host_count)) return;
+  mapping.host_count = static_cast<int>(host_count);
+  mapping.dealing = rank_mapper::Dealing::kFill;
 }
 
 void hide_unreserved_gpus(leader::Plan& plan) {

@@ -125,6 +125,9 @@ class TaskEnds {
 }  // namespace
 
 bool is_inside_slurm() {
+  if (!os::environment_value("SLURM_JOB_NODELIST_HET_GROUP_1").empty())
+    throw InputError(
+        "this is a heterogeneous Slurm job, which Muster cannot span; ask for one allocation, or use srun");
   return !os::environment_value("SLURM_JOB_ID").empty() && !os::environment_value(kNodeList).empty();
 }
 

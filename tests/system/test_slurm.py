@@ -76,6 +76,11 @@ def test_a_launch_stays_inside_its_allocation(hosts, options, message):
     assert (result.returncode, message in result.stderr) == (2, True), result
 
 
+def test_a_heterogeneous_job_is_refused(hosts):
+    result = salloc(hosts, ["-N1", ":", "-N1"], "muster", "run", "hostname", check=False)
+    assert (result.returncode, result.stdout, "heterogeneous" in result.stderr) == (2, "", True), result
+
+
 def test_a_batch_script_gets_the_code_of_a_rank_on_another_node(hosts):
     hosts.write("batch.sh", "#!/bin/sh\nmuster run sh -c '[ $MUSTER_RANK = 1 ] && exit 7; exec sleep 600'\n")
     assert hosts.head.run("sbatch --wait -N2 -o batch.out batch.sh", check=False).returncode == 7

@@ -78,6 +78,41 @@ def test_different_calls_fail_the_job_and_are_both_shown(pool):
     assert "node 0: mpirun -n 2 echo from 0\n  node 1: mpirun -n 2 echo from 1" in result.stderr
 
 
+def test_calls_from_different_folders_are_different_calls(pool):
+    result = submit(pool, "mkdir -p d$MUSTER_NODE; cd d$MUSTER_NODE; mpirun -n 1 true", check=False)
+    assert (result.returncode, "node 1: cd ./d1; mpirun -n 1 true" in result.stderr) == (125, True), result
+
+
+def test_a_call_that_has_lost_the_jobs_variables_is_refused(pool):
+    result = submit(pool, "env -i PATH=$PATH mpirun -n 1 echo ran", check=False)
+    assert (result.returncode, result.stdout, "environment was cleared" in result.stderr) == (2, "", True), result
+
+
+def test_calls_in_a_pipeline_do_not_wait_for_each_other(pool):
+    assert submit(pool, "mpirun -n 1 seq 3000000 | mpirun -n 1 wc -l", universe="vanilla").lines == ["3000000"]
+
+
+def test_a_call_passes_on_raised_limits_and_signals(pool):
+    result = submit(pool, """ulimit -Ss 65536
+        mpirun -n 1 sh -c 'trap "ulimit -s; exit 0" USR1; touch trap.set; while :; do sleep 0.05; done' &
+        until [ -e trap.set ]; do sleep 0.05; done
+        [ $MUSTER_NODE = 1 ] || until [ -e signalled ]; do sleep 0.05; done
+        kill -USR1 $!; touch signalled; wait $!""")
+    assert result.lines == ["65536"]
+
+
+def test_spawned_ranks_use_their_own_hosts_shared_memory(pool, mpi_program):
+    result = pool.head.run(f"muster-mpirun -H node1:1,node2:2 -n 1 {mpi_program('mpi_probe')} spawn 2")
+    assert (len(result.lines), result.stderr) == (3, "")
+
+
+def test_the_users_mca_file_steers_open_mpis_dialect_alone(local):
+    local.run('mkdir ~/.openmpi && echo "mca_base_env_list = X=filed" >~/.openmpi/mca-params.conf')
+    show = ["sh", "-c", "echo ${X:-unset}"]
+    assert [local.run(["muster-mpirun", *options, "-n", "1", *show]).stdout.strip()
+            for options in ([], ["-x", "X=given"], ["-genvall"])] == ["filed", "given", "unset"]
+
+
 def test_a_call_that_node_0_never_makes(pool):
     result = submit(pool, "[ $MUSTER_NODE = 0 ] || mpirun true", check=False)
     assert result.returncode == 125
@@ -199,6 +234,7 @@ def test_fewer_ranks_than_cpus_use_every_reserved_host(pool):
     pool.write("show", "#!/bin/sh\necho $(hostname) $OMP_NUM_THREADS\n", mode=0o755)
     assert sorted(submit(pool, "mpirun -np $_CONDOR_NPROCS ./show").lines) == ["node1 2", "node2 2"]
     assert submit_starter(pool, "arguments = -np 2 show\nqueue").lines == ["node1 2", "node2 2"]
+    assert submit_starter(pool, "arguments = -genvall -np 2 show\nqueue").lines == ["node1 2", "node2 2"]
     assert submit_starter(pool, "arguments = -np 2 --map-by slot show\nqueue").lines == ["node1 1", "node1 1"]
 
 
