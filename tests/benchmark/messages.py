@@ -1,9 +1,12 @@
-"""MPI's own messages, between ranks that Muster and mpirun started, both with their defaults."""
+"""MPI's own messages, between ranks that Muster and mpirun started, both with their defaults.
+
+Each figure is the best run's. A virtual machine's cores move between sharing a cache and not, which doubles latency.
+"""
 
 import contextlib
 import os
 
-from figures import Bar, Chart, medians
+from figures import Bar, Chart
 from harness import Cluster
 from harness.programs import mpi_tool
 from launchers import PEER_NAMES
@@ -33,6 +36,7 @@ def measure(options):
                     continue
                 for size, rounds in sizes.items():
                     arguments = [*words, program, size, rounds // options.shrink]
-                    yield chart(f"{mpi}, {place}", PEER_NAMES[mpi], size, medians(
-                        [float(hosts.head.run([launcher, *arguments]).stdout.split()[-1])
-                         for launcher in (mpi_tool("mpirun", mpi), "muster-mpirun")] for _ in range(options.runs)))
+                    launchers = (mpi_tool("mpirun", mpi), "muster-mpirun")
+                    runs = [[float(hosts.head.run([launcher, *arguments]).stdout.split()[-1]) for launcher in launchers]
+                            for _ in range(options.runs)]
+                    yield chart(f"{mpi}, {place}", PEER_NAMES[mpi], size, list(map(min, zip(*runs))))
