@@ -195,10 +195,10 @@ os::Command rank_command(const JobContext& context, const PreparedProgram& progr
           environment);
   if (!rank.job_ad().empty()) add_submitted_job_variables(context, rank, environment);
   if (rank.has_gpus()) {
-    // As defaults, so that an mpirun call can tell whether its script has changed them.
+    // A reservation's are defaults, so that an mpirun call can tell whether its script has changed them.
     const os::Environment gpus = variables::gpu_variables(rank.gpus());
     for (const auto& variable : gpus) environment.erase(variable.first);
-    variables::add_defaults(gpus, environment);
+    (context.job.reserved() ? variables::add_defaults : overlay)(gpus, environment);
   }
   if (context.job.visible_cpus()) variables::show_only_own_cpus(environment);
   variables::add_defaults(variables::thread_variables(rank.cpu_count(), context.job.reserved(), environment),

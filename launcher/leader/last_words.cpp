@@ -14,7 +14,6 @@ constexpr size_t kTailBytes = 8192;
 constexpr size_t kLinesShown = 5;
 constexpr size_t kLongestLineShown = 300;
 
-bool has(std::string_view line, std::string_view part) { return line.contains(part); }
 bool is_rule(std::string_view line) {
   return line.size() > 8 && line.find_first_not_of("-=") == std::string_view::npos;
 }
@@ -22,9 +21,9 @@ bool is_rule(std::string_view line) {
 /// As Open MPI and UCX print them.
 bool is_trace(std::string_view line) {
   const std::vector<std::string_view> parts = words(line);
-  return (line.ends_with(']') && has(line, "[0x")) || line.starts_with("==== backtrace") ||
-         (line.starts_with('[') && (has(line, "] *** Process received") || has(line, "] *** End of error") ||
-                                    has(line, "] Signal: ") || has(line, "] Signal code: "))) ||
+  return (line.ends_with(']') && line.contains("[0x")) || line.starts_with("==== backtrace") ||
+         (line.starts_with('[') && (line.contains("] *** Process received") || line.contains("] *** End of error") ||
+                                    line.contains("] Signal: ") || line.contains("] Signal code: "))) ||
          (parts.size() > 2 && parse_integer(parts[0]) && parts[1].starts_with("0x0000"));
 }
 

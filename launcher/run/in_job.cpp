@@ -10,6 +10,7 @@
 #include "launcher/os/socket.hpp"
 #include "launcher/run/attached.hpp"
 #include "launcher/staging/paths.hpp"
+#include "launcher/variables/defaults.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
 
@@ -107,6 +108,7 @@ leader::Settings settings_for(const LaunchRequest& request, const starters::Leas
     plan.job.set_name(lease.grant.job());
     plan.job.set_caller_scratch(own_scratch());
     plan.job.set_caller_work_folder(own_work_folder());
+    if (variables::was_given_default("CUDA_VISIBLE_DEVICES")) hide_unreserved_gpus(plan);
   });
 }
 

@@ -22,6 +22,10 @@ void add_defaults(const os::Environment& defaults, os::Environment& environment)
   }
 }
 
+bool was_given_default(std::string_view name) {
+  return ("," + os::environment_value(kRecord)).contains(std::format(",{}:", name));
+}
+
 void remove_defaults(os::Environment& environment) {
   const auto record = environment.extract(kRecord);
   if (record.empty()) return;

@@ -14,4 +14,7 @@ void add_defaults(const os::Environment& defaults, os::Environment& environment)
 /// Takes out what `add_defaults` put in, unless it has been changed since.
 void remove_defaults(os::Environment& environment);
 
+/// Whether this process was given one for `name`, whatever has become of it since.
+bool was_given_default(std::string_view name);
+
 }  // namespace muster::variables

@@ -179,6 +179,8 @@ def test_calls_in_a_job_choose_among_its_gpus(local):
         for call in 1 2; do mpirun -n 1 -gpus-per-proc 1 sh -c '{meet}' & done; wait"""
     pool("wait", pool.submit(script, "request_cpus = 2", "request_gpus = 2", "output = out"))
     assert pool.read("out").split() == ["5,7", "7", "5", "2"]
+    pool("wait", pool.submit(f"mpirun -n 1 {show}", "output = out"))
+    assert pool.read("out") == "\n"
 
 
 @pytest.mark.parametrize("devices, declared, expected", [
