@@ -1,6 +1,11 @@
 #include "launcher/pool/admin/settings.hpp"
 
+// toml++ asserts things that bad input disproves, and with NDEBUG tells clang to assume them.
+#define TOML_ASSERT(condition) static_assert(true)
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
 #include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +14,7 @@
 
 #include "launcher/classad/analysis.hpp"
 #include "launcher/command_line/duration.hpp"
+#include "rank_mapper/lines.hpp"
 #include "rank_mapper/text.hpp"
 
 namespace muster::pool {
@@ -233,9 +239,8 @@ wire::PoolSettings read_settings(const toml::table& file) {
 }  // namespace
 
 wire::PoolSettings parse_settings(std::string_view text, const std::string& path) {
-  if (text.contains('\0')) throw InputError(path + " is UTF-16 or is not text: save it as UTF-8");
   std::string lines;
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(text_of_file(text, path), '\n')) {
     // toml++ bounds the nesting of values, and not that of dotted keys.
     if (static_cast<size_t>(std::ranges::count(line.substr(0, line.find('=')), '.')) > kMostDotsOnALine) {
       throw InputError(std::format("{}: a key is nested more than {} deep", path, kMostDotsOnALine));
@@ -244,6 +249,10 @@ wire::PoolSettings parse_settings(std::string_view text, const std::string& path
   }
   std::ranges::replace(lines, '\r', '\n');
   try {
+    // toml++ 3.3 has undefined behaviour at letters such as é outside a string, so a copy without them goes first.
+    std::string ascii = lines;
+    std::ranges::replace_if(ascii, [](unsigned char byte) { return byte >= 0x80; }, '?');
+    if (ascii != lines) std::ignore = toml::parse(ascii);
     wire::PoolSettings settings = read_settings(toml::parse(lines));
     settings.set_source(path);
     return settings;

@@ -56,6 +56,8 @@ TEST(Settings, AMistakeNamesItsLine) {
       {hosts + "attributes = { machine = 'b' }", "f:3: machine: Muster sets"},
       {hosts + "cpus = 2\nslots = 3", "f:1: a cannot have 3 slots of its 2 CPUs"},
       {hosts + hosts, "f:3: a is named twice"},
+      {hosts + "# é\nclé = 1", "f:4: this is not TOML"},
+      {"[[\n", "f:1: this is not TOML"},
       {hosts + "cpus = ", "f:3: this is not TOML"},
       {"\nplacement = 'tight'\n" + hosts, "f:2: placement: \"tight\" is none of"},
       {"default_run_time = '2h'\nmax_run_time = '1h'\n" + hosts, "f:1: default_run_time is longer"},
