@@ -11,7 +11,8 @@ std::vector<std::string> mark_shared_outputs(std::span<classad::Ad> jobs) {
   for (classad::Ad& job : jobs) {
     for (const char* stream : {"Out", "Err"}) {
       const std::string name = job.string(stream).value_or("/dev/null");
-      if (name != "/dev/null")
+      // With $$(), the name is not known before the job has a host.
+      if (name != "/dev/null" && !name.contains("$$("))
         writers[submit::absolute_path(job.string("Iwd").value_or(""), name)].emplace_back(&job, stream);
     }
   }

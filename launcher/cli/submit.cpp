@@ -96,7 +96,7 @@ void check_starter(std::span<const Ad> gang, std::vector<std::string>& notes) {
   const submit::StarterCall call = *submit::starter_call(job);
   const submit::NodeCommand node = submit::node_command(job, 0);
   const command_line::LaunchRequest request =
-      command_line::parse_mpirun(call.arguments, {node.folder, node.environment, node.arguments[0]});
+      command_line::parse_mpirun(call.arguments, {node.folder, node.environment, node.arguments[0], true});
   require_enough_cpus(gang, request.mapping);
   const auto path = request.environment.find("PATH");
   const std::string folders =

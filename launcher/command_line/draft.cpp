@@ -7,6 +7,7 @@
 
 #include "launcher/command_line/duration.hpp"
 #include "launcher/os/fd.hpp"
+#include "launcher/variables/gpus.hpp"
 #include "launcher/variables/threads.hpp"
 #include "rank_mapper/host_file.hpp"
 #include "rank_mapper/input_error.hpp"
@@ -43,7 +44,11 @@ std::string Draft::absolute_path(std::string_view path) const {
   return std::format("{}{}{}", caller.folder, caller.folder.ends_with('/') ? "" : "/", path);
 }
 
-std::string Draft::read_file(std::string_view path) const { return os::read_file(absolute_path(path)); }
+std::string Draft::read_file(std::string_view path) const {
+  const std::string whole = absolute_path(path);
+  if (!files_read.contains(whole)) files_read[whole] = os::read_file(whole);
+  return files_read[whole];
+}
 
 std::vector<rank_mapper::HostEntry> Draft::read_host_file(std::string_view path) const {
   return rank_mapper::parse_host_file(read_file(path), path);
@@ -69,7 +74,8 @@ void Draft::export_variable(Scope& scope, std::string_view assignment) {
     }
   } else if (const auto known = caller.environment.find(name); known != caller.environment.end()) {
     scope.variables[name] = known->second;
-  } else if (!std::ranges::contains(variables::thread_variable_names(caller.environment), name)) {
+  } else if (!std::ranges::contains(variables::thread_variable_names(caller.environment), name) &&
+             !variables::gpu_variables("").contains(name)) {
     request.notes.push_back(std::format("{} is not set here, so it is not passed to the ranks", name));
   }
 }

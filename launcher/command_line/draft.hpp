@@ -71,6 +71,8 @@ struct Draft {
   std::optional<Setting> default_host_file;
   std::optional<bool> oversubscribe;
   std::vector<std::string> prefixes;
+  /// A line may be read twice, and a pipe cannot be.
+  mutable std::map<std::string, std::string> files_read;
 };
 
 /// Runs `step`, and puts "SOURCE: " before the text of an InputError from it.

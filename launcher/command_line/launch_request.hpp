@@ -81,6 +81,8 @@ struct Caller {
   Variables environment;
   /// The name that mpirun was called by, such as "mpiexec.hydra". It settles the dialect if no option does.
   std::string starter;
+  /// The line is a submit file's, whose hosts a scheduler gives.
+  bool is_submitted = false;
 };
 
 const usage::Command& run_usage();

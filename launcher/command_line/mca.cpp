@@ -1,5 +1,7 @@
 #include "launcher/command_line/mca.hpp"
 
+#include <algorithm>
+#include <array>
 #include <format>
 
 #include "launcher/os/fd.hpp"
@@ -73,6 +75,13 @@ bool changes_job(const Setting& parameter, std::string_view name) {
                                                 "hwloc_base_bind_to_socket");
 }
 
+/// Its hosts are then given, and a default host file is for other times.
+bool has_allocation(const Caller& caller) {
+  constexpr std::array kSigns = {"MUSTER_JOB", "_CONDOR_JOB_AD", "SLURM_JOB_ID", "PBS_NODEFILE", "PE_HOSTFILE"};
+  return caller.is_submitted ||
+         std::ranges::any_of(kSigns, [&](const char* name) { return caller.environment.contains(name); });
+}
+
 }  // namespace
 
 void apply_mca(Draft& draft, const Setting& parameter, std::string_view name, std::string_view prefix) {
@@ -106,7 +115,8 @@ std::map<std::string, Setting> users_mca_file(const Variables& environment) {
 void apply_inherited_mca(Draft& draft, const Setting& parameter, std::string_view name) {
   // Inside a job Muster itself sets host files and binding policies, for a script that reaches a real mpirun.
   const bool in_job = draft.caller.environment.contains("MUSTER_JOB");
-  if (parameter.value.empty() || (in_job && (name.ends_with("_hostfile") || name.ends_with("_binding_policy")))) return;
+  if (parameter.value.empty() || (in_job && name.ends_with("_binding_policy"))) return;
+  if (name.ends_with("_hostfile") && has_allocation(draft.caller)) return;
   blame(parameter.source, [&] {
     // A site's modules may have set it, so refusing would leave the user stuck.
     if (!steer(draft, parameter, name) && changes_job(parameter, name))

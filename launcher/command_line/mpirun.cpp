@@ -156,8 +156,7 @@ Dialect dialect_of_caller(const Draft& draft) {
   return hydra ? Dialect::kHydra : Dialect::kOpenMpi;
 }
 
-Draft read_line(Words arguments, const Caller& caller, const std::map<std::string, Setting>& mca_file) {
-  Draft draft(caller);
+Draft read_line(Words arguments, Draft draft, const std::map<std::string, Setting>& mca_file) {
   for (const auto& [name, parameter] : mca_file) apply_inherited_mca(draft, parameter, name);
   apply_steering_variables(draft);
   Parser parser(draft);
@@ -170,11 +169,14 @@ Draft read_line(Words arguments, const Caller& caller, const std::map<std::strin
 }  // namespace
 
 LaunchRequest parse_mpirun(std::span<const std::string> arguments, const Caller& caller) {
-  Draft draft = read_line(arguments, caller, {});
+  Draft draft = read_line(arguments, Draft(caller), {});
   // The file yields to the line, and only the line says whether the file is meant.
   const auto mca_file =
       draft.dialect == Dialect::kOpenMpi ? users_mca_file(caller.environment) : std::map<std::string, Setting>();
-  return finish(mca_file.empty() ? std::move(draft) : read_line(arguments, caller, mca_file));
+  if (mca_file.empty()) return finish(std::move(draft));
+  Draft again(caller);
+  again.files_read = std::move(draft.files_read);
+  return finish(read_line(arguments, std::move(again), mca_file));
 }
 
 }  // namespace muster::command_line

@@ -73,7 +73,9 @@ std::vector<std::string> for_starter(Gang& gang, const Ad& job, std::vector<std:
   if (join(call.arguments, " ").contains("$$(")) return call.arguments;  // Not known until it runs.
   const submit::NodeCommand node = submit::node_command(job, 0);
   for (const command_line::Program& program :
-       command_line::parse_mpirun(call.arguments, {node.folder, node.environment}).programs) {
+       command_line::parse_mpirun(call.arguments,
+                                  {.folder = node.folder, .environment = node.environment, .is_submitted = true})
+           .programs) {
     // HTCondor puts what it sends at the top of the scratch folder.
     const fs::path name = fs::path(program.arguments[0]).lexically_normal();
     const fs::path file = node.folder / name;

@@ -31,8 +31,9 @@ int own_rank() { return static_cast<int>(parse_integer(os::environment_value("MU
 std::string folder_moved_to() {
   std::error_code ignored;
   const auto real = [&](const std::string& path) { return std::filesystem::canonical(path, ignored).string(); };
-  std::string folder = staging::moved_path(real("."), real(os::environment_value("MUSTER_FOLDER")), ".");
-  folder = staging::moved_path(folder, real(own_scratch()), ".");
+  // Scratch may be inside the folder in which it started.
+  std::string folder = staging::moved_path(real("."), real(own_scratch()), ".");
+  folder = staging::moved_path(folder, real(os::environment_value("MUSTER_FOLDER")), ".");
   return folder == "." ? "" : folder;
 }
 
@@ -83,7 +84,9 @@ void ask_for_cpus(LaunchRequest& request, std::span<const MapHost> hosts, wire::
       if (is_in_background() || needed[host] == 0) cpus[host] = std::min(cpus[host], needed[host]);
     }
     const int most_ranks = std::ranges::max(needed) / request.mapping.cpus_per_rank.value_or(1);
-    reserve.set_gpus_per_slot(most_ranks * request.gpus_per_rank.value_or(0));
+    const auto chooses_gpus = [&](const auto& program) { return !gpu_choice(request, program).empty(); };
+    if (std::ranges::none_of(request.programs, chooses_gpus))
+      reserve.set_gpus_per_slot(most_ranks * request.gpus_per_rank.value_or(0));
     for (size_t program = 0; program < map.program_sizes.size(); ++program) {
       request.mapping.programs[program].ranks = map.program_sizes[program];
     }

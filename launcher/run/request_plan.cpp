@@ -37,27 +37,44 @@ std::string gpu_share(const wire::Launch::Rank& rank, int local_rank, const comm
   return join(share, ",");
 }
 
-/// What -x names, or a job's script has set, chooses among the reserved GPUs: by their ids, or else by their places.
+/// A choice is of the reserved GPUs' ids, or else of their places where the two cannot be confused.
 void narrow_gpus(wire::Launch::Rank& rank, const command_line::LaunchRequest& request) {
-  auto chosen = variables::visible_gpus(request.programs[rank.program_number()].environment);
-  if (!chosen && request.environment.contains("MUSTER_SOCKET")) chosen = variables::visible_gpus(request.environment);
+  const os::Environment choice = gpu_choice(request, request.programs[rank.program_number()]);
+  std::optional<std::vector<std::string>> chosen = variables::visible_gpus(choice);
   const std::vector<std::string_view> reserved = words(rank.gpus(), ",");
   if (!chosen || reserved.empty()) return;
-  if (!std::ranges::all_of(*chosen, [&](const std::string& id) { return std::ranges::contains(reserved, id); })) {
-    for (std::string& id : *chosen) {
-      const auto place = static_cast<size_t>(parse_integer(id).value_or(-1));
-      if (place >= reserved.size()) {
-        throw InputError(
-            std::format("rank {} is to see the GPU {}, and the job has only {} on its host; name one of those",
-                        rank.rank(), id, rank.gpus()));
-      }
-      id = reserved[place];
+  const auto place_in = [](std::string_view id) { return static_cast<size_t>(parse_integer(id).value_or(-1)); };
+  const bool confusable = std::ranges::any_of(
+      reserved, [&](std::string_view id) { return place_in(id) < reserved.size() && reserved[place_in(id)] != id; });
+  // HIP has only places.
+  const bool by_place = choice.size() == 1 && choice.contains("HIP_VISIBLE_DEVICES");
+  for (std::string& id : *chosen) {
+    if (!by_place && std::ranges::contains(reserved, id)) continue;
+    if (place_in(id) >= reserved.size() || (confusable && !by_place)) {
+      throw InputError(
+          std::format("rank {} is to see the GPU {}, and the job has only {} on its host; name one of those",
+                      rank.rank(), id, rank.gpus()));
     }
+    id = reserved[place_in(id)];
   }
   rank.set_gpus(join(*chosen, ","));
 }
 
 }  // namespace
+
+os::Environment gpu_choice(const command_line::LaunchRequest& request, const command_line::Program& program) {
+  os::Environment choice;
+  const bool in_job = !os::environment_value("MUSTER_SOCKET").empty();
+  for (const auto& [name, unused] : variables::gpu_variables("")) {
+    if (program.environment.contains(name)) {
+      choice[name] = program.environment.at(name);
+    } else if (request.environment.contains(name) &&
+               (in_job || std::ranges::contains(request.chosen_variables, name))) {
+      choice[name] = request.environment.at(name);
+    }
+  }
+  return choice;
+}
 
 void set_entries(const std::map<std::string, std::string>& variables,
                  google::protobuf::RepeatedPtrField<mpi::Entry>& entries) {

@@ -26,6 +26,10 @@ leader::Plan plan_request(const command_line::LaunchRequest& request, std::span<
 /// host at least, the ranks are spread evenly instead of filling the first hosts.
 void spread_over_reservation(command_line::LaunchRequest& request, size_t host_count);
 
+/// The variables by which an option, or a job's script, has chosen GPUs for a program.
+std::map<std::string, std::string> gpu_choice(const command_line::LaunchRequest& request,
+                                              const command_line::Program& program);
+
 /// Makes a plan's ranks see no GPUs but those that a scheduler reserved for them.
 void hide_unreserved_gpus(leader::Plan& plan);
 

@@ -77,7 +77,7 @@ void SubmittedJob::read_starter(const submit::StarterCall& call) {
   const submit::NodeCommand& first = nodes_[0].command;
   std::vector<std::string> arguments = call.arguments;
   if (!call.prefix.empty()) arguments.insert(arguments.begin(), {"--prefix", call.prefix});
-  request_ = command_line::parse_mpirun(arguments, {first.folder, first.environment, first.arguments[0]});
+  request_ = command_line::parse_mpirun(arguments, {first.folder, first.environment, first.arguments[0], true});
   rank_mapper::MapRequest& mapping = request_->mapping;
   if (!call.ranks_per_slot) return spread_over_reservation(*request_, grant_.hosts_size());
   if (mapping.ranks_per_host) return;

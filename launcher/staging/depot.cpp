@@ -212,7 +212,9 @@ bool Depot::is_output(const Entry& entry, const wire::Collect::Node& wish) const
   if (name == ".job.ad" || name == ".machine.ad") return entry.source.named;
   if (!wish.changed()) {
     const auto holds_it = [&](const std::string& input) { return input.empty() || part_after(input, name); };
-    return std::ranges::none_of(wish.only_if_changed(), holds_it) || !is_unchanged_input(entry);
+    const bool keeps_its_place =
+        fs::path(entry.source.path).lexically_normal() == fs::path(folders_.at(wish.node())) / name;
+    return !keeps_its_place || std::ranges::none_of(wish.only_if_changed(), holds_it) || !is_unchanged_input(entry);
   }
   if (S_ISDIR(entry.status.st_mode)) return wish.deep();
   if (!S_ISREG(entry.status.st_mode)) return false;

@@ -18,7 +18,7 @@ constexpr size_t kMostNotes = 5;
 bool would_return_to_source(const NodeFiles& node, const Input& input) {
   namespace fs = std::filesystem;
   const auto is_remapped = [&](const auto& remap) {
-    return part_after(input.name, remap.first) || part_after(remap.first, input.name);
+    return input.name.empty() || part_after(input.name, remap.first) || part_after(remap.first, input.name);
   };
   return (fs::path(input.source) / "").lexically_normal() ==
              (fs::path(node.folder) / input.name / "").lexically_normal() &&

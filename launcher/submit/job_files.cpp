@@ -209,6 +209,9 @@ void set_transfer_outputs(JobDraft& job) {
   if (!remaps) return;
   if (remaps->unquoted() == remaps->value) remaps->reject("\"NAME = NEW_NAME; ...\" in double quotes");
   refuse_url(*remaps);
+  if (transfer_mode(job) == "IF_NEEDED")
+    job.note(*remaps,
+             "for these, the job works in a scratch folder, and has only the inputs that transfer_input_files names");
   job.set_string("TransferOutputRemaps", remaps->unquoted());
 }
 

@@ -174,11 +174,13 @@ def test_calls_in_a_job_choose_among_its_gpus(local):
     pool = pool_of(local, "cpus = 2", 'gpus = ["5", "7"]')
     show = "printenv CUDA_VISIBLE_DEVICES"
     meet = "touch at.$CUDA_VISIBLE_DEVICES; until [ -e at.5 -a -e at.7 ]; do sleep 0.05; done"
-    script = f"""mpirun -n 1 {show}; CUDA_VISIBLE_DEVICES=7 mpirun -n 1 {show}
+    script = f"""mpirun -n 1 {show}; CUDA_VISIBLE_DEVICES=7 mpirun -n 1 -gpus-per-proc 1 {show}
         mpirun -n 1 -x CUDA_VISIBLE_DEVICES=0 {show}; CUDA_VISIBLE_DEVICES=3 mpirun -n 1 true; echo $?
         for call in 1 2; do mpirun -n 1 -gpus-per-proc 1 sh -c '{meet}' & done; wait"""
     pool("wait", pool.submit(script, "request_cpus = 2", "request_gpus = 2", "output = out"))
     assert pool.read("out").split() == ["5,7", "7", "5", "2"]
+    assert pool("run", "-n", "1", "--gpus-per-rank", "2", "sh", "-c",
+                f"mpirun -n 1 -genvnone -genv CUDA_VISIBLE_DEVICES 7 {show}").lines == ["7"]
     pool("wait", pool.submit(f"mpirun -n 1 {show}", "output = out"))
     assert pool.read("out") == "\n"
 

@@ -111,6 +111,7 @@ def test_the_users_mca_file_steers_open_mpis_dialect_alone(local):
     show = ["sh", "-c", "echo ${X:-unset}"]
     assert [local.run(["muster-mpirun", *options, "-n", "1", *show]).stdout.strip()
             for options in ([], ["-x", "X=given"], ["-genvall"])] == ["filed", "given", "unset"]
+    assert local.run("muster-mpirun --app <(echo -np 1 printenv X)").lines == ["filed"]
 
 
 def test_a_call_that_node_0_never_makes(pool):
@@ -236,6 +237,12 @@ def test_fewer_ranks_than_cpus_use_every_reserved_host(pool):
     assert submit_starter(pool, "arguments = -np 2 show\nqueue").lines == ["node1 2", "node2 2"]
     assert submit_starter(pool, "arguments = -genvall -np 2 show\nqueue").lines == ["node1 2", "node2 2"]
     assert submit_starter(pool, "arguments = -np 2 --map-by slot show\nqueue").lines == ["node1 1", "node1 1"]
+
+
+def test_a_default_host_file_yields_to_the_reservation(pool):
+    hosts = pool.write("elsewhere", "head\n")
+    text = f"arguments = -np 2 hostname\nenvironment = OMPI_MCA_orte_default_hostfile={hosts}\nqueue"
+    assert submit_starter(pool, text).lines == ["node1", "node2"]
 
 
 def test_a_job_has_its_submitters_umask(pool):

@@ -250,8 +250,9 @@ wire::PoolSettings parse_settings(std::string_view text, const std::string& path
   std::ranges::replace(lines, '\r', '\n');
   try {
     // toml++ 3.3 has undefined behaviour at letters such as é outside a string, so a copy without them goes first.
-    std::string ascii = lines;
-    std::ranges::replace_if(ascii, [](unsigned char byte) { return byte >= 0x80; }, '?');
+    std::string ascii;
+    for (const unsigned char byte : lines)
+      ascii += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : std::format("?{:x}", byte);
     if (ascii != lines) std::ignore = toml::parse(ascii);
     wire::PoolSettings settings = read_settings(toml::parse(lines));
     settings.set_source(path);
