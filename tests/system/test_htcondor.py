@@ -19,8 +19,9 @@ WAIT_FOR_ALL = '+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
 FAR = ["+Far = true", "machine_count = 1", 'requirements = Machine == "$(host)"']
 # Enough for all the jobs at once.
 CPUS = 28
-# By default each version gets one kind of slot. MUSTER_ALL_POOLS=1 adds the other two pools.
-POOLS = [(25, True), (23, False)] + ([(25, False), (23, True)] if os.environ.get("MUSTER_ALL_POOLS") else [])
+# By default each version gets one kind of slot. MUSTER_ALL_POOLS=1 adds 25 with static ones. With partitionable
+# ones, HTCondor 23 does not start the job that claims all these slots within the tests' patience.
+POOLS = [(25, True), (23, False)] + ([(25, False)] if os.environ.get("MUSTER_ALL_POOLS") else [])
 
 SCRIPTS = {
     "report": "echo $MUSTER_RANK $_CONDOR_PROCNO $OMP_NUM_THREADS $(pwd -P | grep -cx $_CONDOR_SCRATCH_DIR)\n"
