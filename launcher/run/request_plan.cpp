@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "launcher/run/in_job.hpp"
 #include "launcher/variables/gpus.hpp"
 #include "rank_mapper/input_error.hpp"
 #include "rank_mapper/text.hpp"
@@ -39,10 +40,11 @@ std::string gpu_share(const wire::Launch::Rank& rank, int local_rank, const comm
 
 /// A choice is of the reserved GPUs' ids, or else of their places where the two cannot be confused.
 void narrow_gpus(wire::Launch::Rank& rank, const command_line::LaunchRequest& request) {
+  const std::vector<std::string_view> reserved = words(rank.gpus(), ",");
+  if (reserved.empty()) return;
   const os::Environment choice = gpu_choice(request, request.programs[rank.program_number()]);
   std::optional<std::vector<std::string>> chosen = variables::visible_gpus(choice);
-  const std::vector<std::string_view> reserved = words(rank.gpus(), ",");
-  if (!chosen || reserved.empty()) return;
+  if (!chosen) return;
   const auto place_in = [](std::string_view id) { return static_cast<size_t>(parse_integer(id).value_or(-1)); };
   const bool confusable = std::ranges::any_of(
       reserved, [&](std::string_view id) { return place_in(id) < reserved.size() && reserved[place_in(id)] != id; });
@@ -64,7 +66,7 @@ void narrow_gpus(wire::Launch::Rank& rank, const command_line::LaunchRequest& re
 
 os::Environment gpu_choice(const command_line::LaunchRequest& request, const command_line::Program& program) {
   os::Environment choice;
-  const bool in_job = !os::environment_value("MUSTER_SOCKET").empty();
+  const bool in_job = is_inside_job();
   for (const auto& [name, unused] : variables::gpu_variables("")) {
     if (program.environment.contains(name)) {
       choice[name] = program.environment.at(name);
