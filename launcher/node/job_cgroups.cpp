@@ -36,7 +36,8 @@ fs::path delegated_cgroup() {
   const auto is_marked = [&](const char* mark) { return ::getxattr(own.c_str(), mark, nullptr, 0) > 0; };
   if (!is_marked("user.delegate") && !is_marked("trusted.delegate")) return {};
   const bool is_ours = std::ranges::all_of(words_in(own / "cgroup.procs"), [](const std::string& pid) {
-    return os::read_file_or_empty("/proc/" + pid + "/comm").starts_with("muster");
+    const std::string name = os::read_file_or_empty("/proc/" + pid + "/comm");
+    return name.starts_with("muster") || (::kill(std::stoi(pid), 0) != 0 && errno == ESRCH);
   });
   return is_ours ? own : fs::path();
 }
@@ -45,9 +46,14 @@ void take_charge(const fs::path& root) {
   const std::vector<std::string> offered = words_in(root / "cgroup.controllers");
   if (!std::ranges::contains(offered, "memory")) throw Failure("it is no version 2 cgroup with a memory controller");
   fs::create_directory(root / kDaemonsCgroup);
-  for (const std::string& pid : words_in(root / "cgroup.procs"))
-    hardware::write_kernel_file(root / kDaemonsCgroup / "cgroup.procs", pid);
-  if (!hardware::write_kernel_file(root / "cgroup.subtree_control", "+memory")) throw Failure(error_text(errno));
+  // `pool up` may fork another daemon between the listing and its own move, and a cgroup with a process is busy.
+  constexpr int kMostRounds = 10;
+  for (int round = 1;; ++round) {
+    for (const std::string& pid : words_in(root / "cgroup.procs"))
+      hardware::write_kernel_file(root / kDaemonsCgroup / "cgroup.procs", pid);
+    if (hardware::write_kernel_file(root / "cgroup.subtree_control", "+memory")) break;
+    if (errno != EBUSY || round == kMostRounds) throw Failure(error_text(errno));
+  }
   // systemd gives this one to a user's own services only where the admin says so.
   hardware::write_kernel_file(root / "cgroup.subtree_control", "+cpuset");
 }
